@@ -1,0 +1,12 @@
+"""Stated limits, each set above what users bring. Input past one is refused at once."""
+
+ROWS = 50_000_000
+COLUMNS = 2_000
+FACTORS = 200
+LEVELS = 2_000_000
+ATTRIBUTES = 10
+GROUPS = 50
+SEGMENT_LEVELS = 200
+CANDIDATES = 12
+MODELS = 50
+SPEC_BYTES = 1_000_000
