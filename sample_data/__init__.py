@@ -1,0 +1,1 @@
+"""Synthetic books with planted effects. docs/samples.md says what an audit should find in them."""
