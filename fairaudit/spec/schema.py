@@ -1,12 +1,18 @@
 """The spec: every key, its default and what it means."""
 
-from datetime import date
+import datetime
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, field_validator, model_validator
+
+from fairaudit import limits
 
 Predicts = Literal["cost", "frequency", "severity"]
+Key = tuple[str | int, ...]
+Name = Annotated[str, Field(min_length=1)]
+Weight = Annotated[float, Field(ge=0, le=1e6)]
 CORRECTIONS = (
     "discrimination_free",
     "reweighted",
@@ -19,127 +25,268 @@ CORRECTIONS = (
     "multicalibrated",
     "transport",
 )
+SOURCES = ("column", "lightgbm", "xgboost", "catboost", "sklearn", "rating_table", "fit", "product", "blend")
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True, str_strip_whitespace=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _blank_means_empty(cls, data: Any) -> Any:
+        """In YAML a key with nothing under it is null, where its writer meant an empty section or list."""
+        if not isinstance(data, dict):
+            return {} if data is None else data
+        lists = {name for name, field in cls.model_fields.items() if field.default in ([], {})}
+        return {key: value for key, value in data.items() if value is not None or key not in lists}
 
 
 class ClaimsSpec(Section):
-    path: Path
-    id: str | None = None
-    amount: str | None = None
+    path: Path = Field(description="A table with one row a claim, in any format that the book may have.")
+    id: Name | None = Field(default=None, description="Its policy id column. Default: `portfolio.id`.")
+    amount: Name | None = Field(
+        default=None, description="Its claim amount column. Without one, the claims are only counted."
+    )
 
 
 class PortfolioSpec(Section):
-    path: Path | None = None
-    id: str | None = None
-    exposure: str | None = None
-    exposure_unit: Literal["years", "months", "days"] = "years"
-    claim_count: str | None = None
-    claim_amount: str | None = None
-    claims: ClaimsSpec | None = None
-    premium: str | None = None
-    expected_cost: str | None = None
-    holdout: str | None = None
-    date: str | None = None
-    factors: list[str]
-    categorical: list[str] = []
-    filter: str | None = None
-    lawful_basis: str | None = None
+    path: Path | None = Field(
+        default=None,
+        description="The book: a Parquet, CSV or xlsx file, a folder of Parquet parts or a glob. "
+        "Only the Python API, given a frame, does without it.",
+    )
+    sheet: Name | None = Field(default=None, description="The sheet to read, in a workbook with several.")
+    decimal: Literal[".", ","] | None = Field(
+        default=None, description="The decimal mark of numbers held as text. Default: the one the book shows."
+    )
+    id: Name | None = Field(default=None, description="Policy id column. Rows that share one are one policy.")
+    exposure: Name | None = Field(default=None, description="Exposure column. Default: one year a row.")
+    exposure_unit: Literal["years", "months", "days"] = Field(
+        default="years", description="The unit of `exposure`. A year is 365.25 days."
+    )
+    max_exposure: float = Field(
+        default=5.0, gt=0, le=1e9, description="The most years that one row can cover. More is an error."
+    )
+    claim_count: Name | None = Field(default=None, description="Column of claim counts over the exposure.")
+    claim_amount: Name | None = Field(default=None, description="Column of claim totals over the exposure.")
+    claims: ClaimsSpec | None = Field(default=None, description="Claims held in a file of their own.")
+    premium: Name | None = Field(
+        default=None, description="Column of annual premiums charged. With no `models`, it is audited."
+    )
+    expected_cost: Name | None = Field(
+        default=None,
+        description="The model or column of annual expected cost. Default: the first cost model.",
+    )
+    holdout: Name | None = Field(
+        default=None, description="Column that is true for rows that the firm's models were not trained on."
+    )
+    date: Name | None = Field(default=None, description="Column of inception or renewal dates.")
+    date_format: Name | None = Field(
+        default=None, description="How `date` is written, such as `%d/%m/%Y`, where the values leave it open."
+    )
+    factors: list[Name] = Field(min_length=1, max_length=limits.FACTORS, description="The rating factors.")
+    categorical: list[Name] = Field(default=[], description="Numeric columns whose values are labels.")
+    filter: Name | None = Field(
+        default=None,
+        max_length=limits.FILTER_CHARACTERS,
+        description="A SQL condition that a row must meet, such as `product = 'Motor' AND year >= 2025`.",
+    )
+    lawful_basis: str | None = Field(
+        default=None, description="The firm's lawful basis for using the protected data, for the pack."
+    )
+
+    @property
+    def has_counts(self) -> bool:
+        return self.claim_count is not None or self.claims is not None
+
+    @property
+    def has_amounts(self) -> bool:
+        return self.claim_amount is not None or (self.claims is not None and self.claims.amount is not None)
 
 
 class AttributeSpec(Section):
-    characteristic: str | None = None
-    kind: Literal["category", "share"] = "category"
-    reference: str | None = None
-    bands: list[float] | None = None
-    cluster: str | None = None
-    controls: list[str] = []
-    permitted: str | None = None
-    marker: bool = False
+    characteristic: str | None = Field(
+        default=None, description="The protected characteristic that the column stands for, such as `sex`."
+    )
+    kind: Literal["category", "share"] = Field(
+        default="category", description="A `share` is an area's fraction, from 0 to 1, banded by quintile."
+    )
+    reference: Name | None = Field(
+        default=None,
+        description="The group that others are compared with; for bands, its label or a number in it. "
+        "Default: the group with most exposure, or a share's lowest quintile.",
+    )
+    bands: list[float] | None = Field(
+        default=None,
+        min_length=1,
+        max_length=limits.GROUPS - 1,
+        description="Rising cut points for a number such as age. Each starts a band.",
+    )
+    cluster: Name | None = Field(default=None, description="Column of areas by which to cluster intervals.")
+    controls: list[Name] = Field(default=[], description="Columns to hold equal when measuring its gap.")
+    permitted: Name | None = Field(
+        default=None, description="Why the firm may rate on it. It is then judged on calibration alone."
+    )
+    marker: bool = Field(
+        default=False, description="A marker of vulnerability, not a protected attribute: never corrected."
+    )
+
+    @field_validator("reference", mode="before")
+    @classmethod
+    def _as_text(cls, value: Any) -> Any:
+        return str(value).lower() if isinstance(value, bool | int | float) else value
 
 
 class ModelSpec(Section):
-    column: str | None = None
-    lightgbm: Path | None = None
-    xgboost: Path | None = None
-    catboost: Path | None = None
-    sklearn: Path | None = None
-    rating_table: Path | None = None
-    fit: Literal["gbm", "glm"] | None = None
-    product: list[str] | None = None
-    blend: dict[str, float] | None = None
-    predicts: Predicts = "cost"
-    check_column: str | None = None
-    flipped: dict[str, str] = {}
+    column: Name | None = Field(default=None, description="A column of the book that holds its annual rates.")
+    lightgbm: Path | None = Field(default=None, description="A LightGBM model, saved as text.")
+    xgboost: Path | None = Field(default=None, description="An XGBoost model, saved as JSON or UBJSON.")
+    catboost: Path | None = Field(default=None, description="A CatBoost model, in its native format.")
+    sklearn: Path | None = Field(default=None, description="A scikit-learn pipeline, saved with skops.")
+    rating_table: Path | None = Field(default=None, description="A rating table, as CSV or xlsx.")
+    fit: Literal["gbm", "glm"] | None = Field(
+        default=None, description="Fit it to the claims, without protected columns, and score it out of fold."
+    )
+    product: list[Name] | None = Field(
+        default=None, min_length=2, description="Models to multiply: a frequency and a severity."
+    )
+    blend: dict[str, Weight] | None = Field(
+        default=None, min_length=1, description="Models to average, with weights that sum to 1."
+    )
+    predicts: Predicts = Field(
+        default="cost",
+        description="What its output is. A blend follows its parts, and a fitted model predicts frequency "
+        "where the book has claim counts and no amounts.",
+    )
+    check_column: Name | None = Field(
+        default=None, description="Column of the firm's own scores. The run stops unless ours match."
+    )
+    flipped: dict[str, Name] = Field(
+        default={},
+        description="By attribute, a column of the same model's rates with that attribute changed.",
+    )
+
+    @property
+    def parts(self) -> list[str]:
+        """The models that it is built from."""
+        return [*(self.product or ()), *(self.blend or ())]
 
 
 class Threshold(Section):
-    amber: float
-    red: float
+    amber: float = Field(gt=0, le=1, description="The size, as a fraction, from which a finding is amber.")
+    red: float = Field(gt=0, le=1, description="The size from which it is red.")
+
+
+def _threshold(amber: float, red: float, description: str) -> Any:
+    # model_construct spares start-up a validator of its own for this class.
+    return Field(default=Threshold.model_construct(amber=amber, red=red), description=description)
 
 
 class Thresholds(Section):
-    price_gap: Threshold = Threshold(amber=0.05, red=0.10)
-    adjusted_gap: Threshold = Threshold(amber=0.02, red=0.05)
-    renewal_gap: Threshold = Threshold(amber=0.02, red=0.05)
-    calibration: Threshold = Threshold(amber=0.10, red=0.20)
-    price_impact: Threshold = Threshold(amber=0.02, red=0.05)
-    joint_impact: Threshold = Threshold(amber=0.05, red=0.10)
-    proxy_effect: Threshold = Threshold(amber=0.01, red=0.03)
-    r2: float = 0.10
-    mutual_information: float = 0.05
-    shap_score: float = 0.5
-    flip_share: float = 0.0
-    enbp_share: float = 0.0
-    reason: str | None = None
-    owner: str | None = None
+    price_gap: Threshold = _threshold(0.05, 0.10, "A group's mean price against the reference group's.")
+    adjusted_gap: Threshold = _threshold(0.02, 0.05, "The same gap at equal expected cost.")
+    renewal_gap: Threshold = _threshold(0.02, 0.05, "Renewals against new business, at equal expected cost.")
+    calibration: Threshold = _threshold(0.10, 0.20, "A group's actual over expected, against the book's.")
+    price_impact: Threshold = _threshold(0.02, 0.05, "The price gap that one factor carries.")
+    joint_impact: Threshold = _threshold(0.05, 0.10, "The price gap that all factors carry together.")
+    proxy_effect: Threshold = _threshold(
+        0.01, 0.03, "The proxy effect, over the most affected group's price."
+    )
+    r2: float = Field(default=0.10, gt=0, le=1, description="Proxy R² from which a factor is associated.")
+    mutual_information: float = Field(default=0.05, gt=0, description="Likewise mutual information, in nats.")
+    shap_score: float = Field(default=0.5, gt=0, le=1, description="Likewise the SHAP score.")
+    flip_share: float = Field(
+        default=0.0, ge=0, le=1, description="The share of exposure that may move in the flip test."
+    )
+    enbp_share: float = Field(
+        default=0.0, ge=0, le=1, description="The share of renewals that may be priced above their ENBP."
+    )
+    reason: str | None = Field(default=None, description="Why the firm chose these thresholds.")
+    owner: str | None = Field(default=None, description="Who chose them.")
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _keep_other_default(cls, value: Any, info: Any) -> Any:
+        default = cls.model_fields[info.field_name].default
+        return (
+            {**dict(default), **value}
+            if isinstance(default, Threshold) and isinstance(value, dict)
+            else value
+        )
 
 
 class Principle(Section):
-    measure: Literal["mean", "es", "distortion"] = "mean"
-    alpha: float = 0.95
-    loading: float = 1.0
-    breaks: list[float] = []
-    weights: list[float] = []
+    measure: Literal["mean", "es", "distortion"] = Field(
+        default="mean", description="The mean, expected shortfall, or a step distortion of the loss's ranks."
+    )
+    alpha: float = Field(default=0.95, gt=0, lt=1, description="The level of expected shortfall.")
+    loading: float = Field(
+        default=1.0, ge=0, le=1, description="The weight on expected shortfall; the rest is on the mean."
+    )
+    breaks: list[Annotated[float, Field(gt=0, lt=1)]] = Field(
+        default=[],
+        max_length=limits.DISTORTION_STEPS - 1,
+        description="Rising ranks where a distortion steps.",
+    )
+    weights: list[Weight] = Field(default=[], description="The height of each step: one more than `breaks`.")
 
 
 class SensitivitySpec(Section):
-    principle: Principle = Principle()
-    segments: list[str] = []
+    principle: Principle = Field(default_factory=Principle, description="The premium principle.")
+    segments: list[Name] = Field(default=[], description="Columns by which to break down the sensitivity.")
 
 
 class CorrectionSpec(Section):
-    rebalance: Literal["proportional", "additive", "kl"] = "proportional"
-    priorities: dict[str, float] = {}
-    reason: str | None = None
-    owner: str | None = None
+    rebalance: Literal["proportional", "additive", "kl"] = Field(
+        default="proportional", description="How the discrimination-free price returns to the book's total."
+    )
+    priorities: dict[str, Weight] = Field(
+        default={}, description="Each attribute's weight in the KL barycentre. Default: equal."
+    )
+    reason: str | None = Field(default=None, description="Why the firm chose these priorities.")
+    owner: str | None = Field(default=None, description="Who chose them.")
 
 
 class Weights(Section):
-    accuracy: float = 0.0
-    group: float = 0.0
-    counterfactual: float = 0.0
-    lipschitz: float | None = None
+    accuracy: Weight = Field(default=0.0, description="The weight on the Gini coefficient.")
+    group: Weight = Field(default=0.0, description="The weight on group unfairness.")
+    counterfactual: Weight = Field(default=0.0, description="The weight on counterfactual unfairness.")
+    lipschitz: Weight | None = Field(default=None, description="Adds individual fairness, with this weight.")
 
 
 class ParetoSpec(Section):
-    candidates: list[str] | None = None
-    weights: Weights | None = None
-    reason: str | None = None
-    owner: str | None = None
-    tolerance: float = 0.05
-    population: int = 100
-    generations: int = 200
+    candidates: list[Name] | None = Field(
+        default=None,
+        min_length=1,
+        max_length=limits.CANDIDATES,
+        description="Models and corrections to blend. Default: those that predict the same thing as the "
+        "audited price and need no protected attribute.",
+    )
+    weights: Weights | None = Field(
+        default=None,
+        description="The firm's TOPSIS weights. Without them the pack labels its own as defaults.",
+    )
+    reason: str | None = Field(default=None, description="Why the firm chose these weights.")
+    owner: str | None = Field(default=None, description="Who chose them.")
+    tolerance: float = Field(
+        default=0.05, ge=0, lt=1, description="The move in log price that counts as counterfactually unfair."
+    )
+    population: int = Field(default=100, ge=4, le=2_000, description="NSGA-II's population.")
+    generations: int = Field(default=200, ge=1, le=10_000, description="NSGA-II's generations.")
 
 
 class RenewalSpec(Section):
-    tenure: str
-    new_business_tenure: int | None = 0
-    enbp: str | None = None
-    by: list[str] = []
-    period: Literal["month", "quarter", "year"] = "quarter"
+    tenure: Name = Field(description="Column of years with the firm.")
+    new_business_tenure: int | None = Field(
+        default=0, ge=0, le=9, description="The tenure of new business; `null` for a book of renewals only."
+    )
+    enbp: Name | None = Field(default=None, description="Column of equivalent new business prices.")
+    by: list[Name] = Field(default=[], description="Columns to break down by, such as channel and product.")
+    period: Literal["month", "quarter", "year"] = Field(
+        default="quarter", description="The periods into which `portfolio.date` is grouped."
+    )
 
 
 class GeographySpec(Section):
@@ -153,44 +300,90 @@ class GeographySpec(Section):
 
 
 class Justification(Section):
-    reason: str | None = None
-    causal_path: str | None = None
-    action: str | None = None
-    owner: str | None = None
-    review_by: date | None = None
+    reason: str | None = Field(default=None, description="Why the factor is rated on.")
+    causal_path: str | None = Field(default=None, description="How it comes to track a protected attribute.")
+    action: str | None = Field(default=None, description="What the firm will do about it.")
+    owner: str | None = Field(default=None, description="Who answers for it.")
+    review_by: datetime.date | None = Field(default=None, description="When it is next reviewed.")
+
+
+HEX_COLOUR = r"^#([0-9a-fA-F]{3}){1,2}$"
 
 
 class ReportSpec(Section):
-    logo: Path | None = None
-    colour: str = "#16385c"
-    accent: str = "#c8641e"
-    templates: Path | None = None
+    logo: Path | None = Field(default=None, description="An image for the cover.")
+    colour: str = Field(default="#16385c", pattern=HEX_COLOUR, description="The main colour, in quoted hex.")
+    accent: str = Field(default="#c8641e", pattern=HEX_COLOUR, description="The second colour, likewise.")
+    templates: Path | None = Field(
+        default=None, description="A folder of templates that replace ours by name."
+    )
 
 
 class Spec(Section):
-    title: str = "Pricing fairness audit"
-    firm: str | None = None
-    as_of: date = Field(default_factory=date.today)
-    currency: str = "GBP"
-    seed: int = 42
-    portfolio: PortfolioSpec
-    protected: dict[str, AttributeSpec] = {}
-    models: dict[str, ModelSpec] = {}
-    thresholds: Thresholds = Thresholds()
-    sensitivity: SensitivitySpec = SensitivitySpec()
-    correction: CorrectionSpec = CorrectionSpec()
-    pareto: ParetoSpec = ParetoSpec()
-    renewal: RenewalSpec | None = None
-    geography: GeographySpec | None = None
-    justifications: dict[str, Justification] = {}
-    report: ReportSpec = ReportSpec()
-    previous: Path | None = None
+    title: Name = Field(default="Pricing fairness audit", description="The pack's title.")
+    firm: str | None = Field(default=None, description="The firm's name.")
+    as_of: datetime.date = Field(
+        default_factory=datetime.date.today, description="The date of the audit. Default: today."
+    )
+    currency: Name = Field(default="GBP", max_length=8, description="The currency of prices and claims.")
+    seed: int = Field(default=42, ge=0, lt=2**32, description="Seeds every fold, sample and search.")
+    portfolio: PortfolioSpec = Field(description="The book, and the role of each column.")
+    protected: dict[str, AttributeSpec] = Field(
+        default={}, max_length=limits.ATTRIBUTES, description="The protected attributes, keyed by column."
+    )
+    models: dict[str, ModelSpec] = Field(
+        default={},
+        max_length=limits.MODELS,
+        description="The models, keyed by name, each with one source. The first is audited. "
+        "All give annual rates.",
+    )
+    thresholds: Thresholds = Field(
+        default_factory=Thresholds, description="Where findings turn amber and red."
+    )
+    sensitivity: SensitivitySpec = Field(
+        default_factory=SensitivitySpec, description="The sensitivity stage."
+    )
+    correction: CorrectionSpec = Field(default_factory=CorrectionSpec, description="The corrected prices.")
+    pareto: ParetoSpec = Field(
+        default_factory=ParetoSpec, description="The search over blends, and the pick."
+    )
+    renewal: RenewalSpec | None = Field(default=None, description="Turns on the renewal pricing checks.")
+    geography: GeographySpec | None = Field(
+        default=None,
+        description="Adds the columns `lsoa`, `minority_share` and `deprivation`, and audits them.",
+    )
+    justifications: dict[str, Justification] = Field(
+        default={}, description="The firm's record for each rating factor, keyed by column."
+    )
+    report: ReportSpec = Field(default_factory=ReportSpec, description="The pack's look.")
+    previous: Path | None = Field(default=None, description="An earlier pack to compare this one with.")
 
     _source: str = PrivateAttr("spec")
-    _lines: dict[tuple[str | int, ...], int] = PrivateAttr(default_factory=dict)
+    _lines: dict[Key, int] = PrivateAttr(default_factory=dict)
+
+    def __eq__(self, other: object) -> bool:
+        """Two specs that say the same are equal, wherever they were written."""
+        return isinstance(other, Spec) and dict(self) == dict(other)
 
     def where(self, *key: str | int) -> str:
         """The place of a key, for an error message: `motor.yaml:12 (portfolio.factors)`."""
-        known = next((key[:n] for n in range(len(key), 0, -1) if key[:n] in self._lines), None)
-        line = f":{self._lines[known]}" if known else ""
-        return f"{self._source}{line} ({'.'.join(k for k in key if isinstance(k, str))})"
+        return place(self._source, self._lines, key)
+
+    def price_columns(self) -> Iterator[tuple[Key, str]]:
+        """Each column that must hold a positive annual price, with the key that names it."""
+        if self.portfolio.premium:
+            yield ("portfolio", "premium"), self.portfolio.premium
+        if self.portfolio.expected_cost and self.portfolio.expected_cost not in self.models:
+            yield ("portfolio", "expected_cost"), self.portfolio.expected_cost
+        for name, model in self.models.items():
+            if model.column:
+                yield ("models", name, "column"), model.column
+            for attribute, column in model.flipped.items():
+                yield ("models", name, "flipped", attribute), column
+
+
+def place(source: str, lines: dict[Key, int], key: Key) -> str:
+    known = next((key[:n] for n in range(len(key), 0, -1) if key[:n] in lines), None)
+    line = f":{lines[known]}" if known else ""
+    dotted = ".".join(part for part in key if isinstance(part, str))
+    return f"{source}{line} ({dotted})" if dotted else source

@@ -1,0 +1,212 @@
+"""Checks of one key against another."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+
+from fairaudit import limits
+from fairaudit.spec.schema import CORRECTIONS, SOURCES, Key, ModelSpec, Spec, Threshold
+from fairaudit.spec.suggest import did_you_mean, listing
+from fairaudit.spec.validation import Fault
+
+Faults = Iterator[Fault]
+
+
+def inconsistencies(spec: Spec) -> Faults:
+    yield from _portfolio(spec)
+    yield from _roles(spec)
+    yield from _attributes(spec)
+    yield from _models(spec)
+    yield from _thresholds(spec)
+    yield from _principle(spec)
+    yield from _decisions(spec)
+    yield from _geography(spec)
+
+
+def _portfolio(spec: Spec) -> Faults:
+    book = spec.portfolio
+    yield from _repeats(("portfolio", "factors"), book.factors)
+    if book.exposure is None and book.exposure_unit != "years":
+        cause = f"The unit is {book.exposure_unit}, but no exposure column is named."
+        yield Fault(("portfolio", "exposure_unit"), cause, "Add portfolio.exposure.")
+    if book.claims and book.id is None:
+        yield Fault(("portfolio", "claims"), "Claims are joined by policy id.", "Add portfolio.id.")
+    if book.claims and book.claims.amount and book.claim_amount:
+        cause = "Claim amounts are given twice, in the book and in the claims file."
+        yield Fault(("portfolio", "claims", "amount"), cause, "Remove this or portfolio.claim_amount.")
+    cost = spec.models.get(book.expected_cost or "")
+    if cost and cost.predicts != "cost":
+        cause = f"'{book.expected_cost}' predicts {cost.predicts}, not cost."
+        yield Fault(("portfolio", "expected_cost"), cause, "Name a cost model or a column.")
+
+
+def _roles(spec: Spec) -> Faults:
+    """An outcome or a price among the factors would explain everything, and hide every proxy."""
+    book = spec.portfolio
+    measures = {column: "a price" for _, column in spec.price_columns()}
+    for role in ("id", "exposure", "claim_count", "claim_amount", "holdout"):
+        if column := getattr(book, role):
+            if column in measures:
+                cause = f"'{column}' is also {measures[column]}."
+                yield Fault(("portfolio", role), cause, "Give each role a column of its own.")
+            measures[column] = f"the {role.replace('_', ' ')} column"
+    for n, factor in enumerate(book.factors):
+        if factor in measures:
+            cause = f"'{factor}' is {measures[factor]}, so it cannot be a rating factor."
+            yield Fault(("portfolio", "factors", n), cause, "Take it out of the factors.")
+    for name in spec.protected:
+        if name in measures:
+            cause = f"'{name}' is {measures[name]}, so it cannot be an attribute."
+            yield Fault(("protected", name), cause, "Name the column that holds the attribute.")
+
+
+def _attributes(spec: Spec) -> Faults:
+    if not spec.protected and spec.renewal is None:
+        remedy = "Name a column, such as protected: {gender: {}}, or add geography or renewal."
+        yield Fault(("protected",), "There is no attribute to audit.", remedy)
+    if len(spec.protected) > limits.ATTRIBUTES:
+        cause = f"With those that geography adds, the attributes are past the limit of {limits.ATTRIBUTES}."
+        yield Fault(("protected",), cause, "Audit some in a second run.")
+    for name, attribute in spec.protected.items():
+        key = ("protected", name)
+        if attribute.bands and attribute.kind == "share":
+            yield Fault((*key, "bands"), "A share is banded by quintile.", "Remove bands, or kind: share.")
+        yield from _rising((*key, "bands"), attribute.bands or [])
+        if name in attribute.controls:
+            yield Fault((*key, "controls"), f"'{name}' cannot control for itself.", "Take it out.")
+
+
+def _models(spec: Spec) -> Faults:
+    if not spec.models:
+        remedy = "Add a model, such as models: {current: {column: price}}, or portfolio.premium."
+        yield Fault(("models",), "There is no price to audit.", remedy)
+    for name, model in spec.models.items():
+        key = ("models", name)
+        if name in (*CORRECTIONS, "selected", spec.portfolio.id):
+            cause = f"'{name}' is taken by a correction, the selected price or the id."
+            yield Fault(key, cause, "Rename the model.")
+        elif not re.fullmatch(r"\w[\w .+()-]{0,63}", name):
+            remedy = "Use up to 64 letters, digits, spaces, dots, hyphens and underscores."
+            yield Fault(key, f"{listing([name])} cannot name a column or a file.", remedy)
+        sources = [source for source in SOURCES if getattr(model, source) is not None]
+        if not sources:
+            yield Fault(key, "The model has no source.", f"Give one of {listing(SOURCES)}.")
+        elif len(sources) > 1:
+            yield Fault(key, f"The model has several sources: {listing(sources)}.", "Keep one.")
+        elif model.parts:
+            yield from _composite(spec, name, model)
+        elif model.fit:
+            yield from _fitted(spec, name, model)
+        yield from _known((*key, "flipped"), model.flipped, spec.protected, "a protected attribute")
+
+
+def _composite(spec: Spec, name: str, model: ModelSpec) -> Faults:
+    key = ("models", name, "blend" if model.blend else "product")
+    yield from _known(key, model.parts, spec.models, "a model")
+    reached = set(model.parts)
+    for _ in spec.models:
+        reached |= {part for other in reached & spec.models.keys() for part in spec.models[other].parts}
+    if name in reached:
+        yield Fault(key, f"'{name}' is built from itself.", "Build it from other models.")
+    elif all(part in spec.models for part in model.parts):
+        kinds = sorted(spec.models[part].predicts for part in model.parts)
+        parts = ", ".join(f"'{part}' predicts {spec.models[part].predicts}" for part in model.parts)
+        if model.product and (kinds != ["frequency", "severity"] or model.predicts != "cost"):
+            cause = f"A product is a cost, from one frequency and one severity, but {parts}."
+            yield Fault(
+                key, cause, "Set predicts: frequency on one part and predicts: severity on the other."
+            )
+        if model.blend and set(kinds) != {model.predicts}:
+            cause = f"The blend predicts {model.predicts}, but {parts}."
+            yield Fault(key, cause, "Blend models that predict the same thing.")
+    if model.blend and abs(sum(model.blend.values()) - 1) > 1e-6:
+        yield Fault(key, f"The weights sum to {sum(model.blend.values()):.7g}.", "Make them sum to 1.")
+
+
+def _fitted(spec: Spec, name: str, model: ModelSpec) -> Faults:
+    book = spec.portfolio
+    lacking = ["portfolio.claim_count"] * (model.predicts != "cost" and not book.has_counts)
+    lacking += ["portfolio.claim_amount"] * (model.predicts != "frequency" and not book.has_amounts)
+    if lacking:
+        cause = f"Fitting a {model.predicts} model needs claims that the spec does not name."
+        yield Fault(("models", name, "fit"), cause, f"Add {' and '.join(lacking)}, or portfolio.claims.")
+    if model.check_column:
+        cause = "A model fitted here has no scores of the firm's to match."
+        yield Fault(("models", name, "check_column"), cause, "Remove check_column.")
+
+
+def _thresholds(spec: Spec) -> Faults:
+    for name, threshold in spec.thresholds:
+        if isinstance(threshold, Threshold) and threshold.amber > threshold.red:
+            cause = f"Amber ({threshold.amber:g}) is above red ({threshold.red:g})."
+            yield Fault(("thresholds", name), cause, "Give both, with amber no higher than red.")
+
+
+def _principle(spec: Spec) -> Faults:
+    key, principle = ("sensitivity", "principle"), spec.sensitivity.principle
+    if principle.measure != "distortion":
+        if principle.breaks or principle.weights:
+            cause = f"The measure is {principle.measure}, which has no breaks or weights."
+            yield Fault(key, cause, "Remove them, or set measure: distortion.")
+        return
+    yield from _rising((*key, "breaks"), principle.breaks)
+    if len(principle.weights) != len(principle.breaks) + 1:
+        cause = f"{len(principle.breaks)} breaks need {len(principle.breaks) + 1} weights."
+        yield Fault((*key, "weights"), cause, f"Give one weight a step, not {len(principle.weights)} in all.")
+    else:
+        yield from _some_weight((*key, "weights"), principle.weights)
+
+
+def _decisions(spec: Spec) -> Faults:
+    priorities, pareto = spec.correction.priorities, spec.pareto
+    corrected = [name for name, each in spec.protected.items() if not (each.permitted or each.marker)]
+    yield from _known(("correction", "priorities"), priorities, corrected, "an attribute that is corrected")
+    if priorities:
+        yield from _some_weight(("correction", "priorities"), priorities.values())
+    if pareto.weights:
+        yield from _some_weight(("pareto", "weights"), dict(pareto.weights).values())
+    key, candidates = ("pareto", "candidates"), pareto.candidates or []
+    yield from _known(key, candidates, [*spec.models, *CORRECTIONS], "a model or a correction")
+    yield from _repeats(key, candidates)
+    audited = next(iter(spec.models.values()), None)
+    for name in candidates:
+        if audited and name in spec.models and spec.models[name].predicts != audited.predicts:
+            cause = (
+                f"'{name}' predicts {spec.models[name].predicts}, and the audited price {audited.predicts}."
+            )
+            yield Fault(key, cause, "Take it out, or use it in a product.")
+    yield from _known(("justifications",), spec.justifications, spec.portfolio.factors, "a rating factor")
+
+
+def _geography(spec: Spec) -> Faults:
+    if (geography := spec.geography) is None:
+        return
+    if (geography.postcode is None) == (geography.lsoa is None):
+        cause = "Each policy's area comes from one column, of postcodes or of LSOA codes."
+        yield Fault(("geography",), cause, "Give either postcode or lsoa.")
+    elif geography.postcode and geography.lookup is None:
+        cause = "Postcodes need a lookup to find their areas."
+        yield Fault(("geography", "postcode"), cause, "Add lookup, the path of the ONS postcode lookup.")
+
+
+def _known(key: Key, names: Iterable[str], known: Iterable[str], what: str) -> Faults:
+    choices = list(known)
+    for name in names:
+        if name not in choices:
+            yield Fault((*key, name), f"'{name}' is not {what}.", did_you_mean(name, choices))
+
+
+def _repeats(key: Key, names: Sequence[str]) -> Faults:
+    for n, name in enumerate(names):
+        if name in names[:n]:
+            yield Fault((*key, n), f"'{name}' is listed twice.", "Keep one.")
+
+
+def _rising(key: Key, values: Sequence[float]) -> Faults:
+    if any(low >= high for low, high in pairwise(values)):
+        yield Fault(key, "The cut points do not rise.", "List each once, from low to high.")
+
+
+def _some_weight(key: Key, weights: Iterable[float | None]) -> Faults:
+    if not any(weights):
+        yield Fault(key, "The weights are all zero.", "Give at least one a value above zero.")
