@@ -1,0 +1,98 @@
+"""Guards on a model's scores. A model that is read wrongly raises nothing by itself."""
+
+import numpy as np
+
+from fairaudit.errors import InputError, Problem
+from fairaudit.portfolio.book import Portfolio
+from fairaudit.spec.schema import Predicts
+from fairaudit.stats.arrays import Floats
+
+CHECK_TOLERANCE = 1e-4  # room for single precision, in the firm's scoring or its warehouse
+MOST_ROUNDING = 0.01  # beyond this share of the score, a rounded column would prove nothing
+WRONG_SCALE = 50  # add-on covers can run at loss ratios of a few percent, so be generous
+SAME_SCALE = 3
+FEWEST_CLAIMS = 10
+
+
+def check_positive(price: Floats, portfolio: Portfolio, place: str, subject: str = "The model") -> None:
+    bad = np.flatnonzero(~(np.isfinite(price) & (price > 0)))
+    if len(bad):
+        first = bad[np.argmin(portfolio.source_row[bad])]
+        cause = (
+            f"{subject} gives no positive price for {len(bad):,} of {len(price):,} rows, "
+            f"such as {price[first]:g} on data row {int(portfolio.source_row[first]) + 1:,}."
+        )
+        remedy = "Give annual rates above zero, or leave those rows out with `portfolio.filter`."
+        raise InputError(Problem(place, cause, remedy))
+
+
+def _rounding(scores: Floats) -> float:
+    """Half a unit in the last place that the firm's scores were rounded to."""
+    for decimals in range(9):
+        if np.allclose(scores, scores.round(decimals), rtol=1.2e-7, atol=0):
+            return 0.5 * 10.0**-decimals
+    return 0.0
+
+
+def check_against(price: Floats, column: str, portfolio: Portfolio, place: str) -> float:
+    """The largest relative difference from the firm's own scores, which must be within rounding."""
+    theirs = portfolio.column(column)
+    rows = np.flatnonzero(np.isfinite(theirs))
+    if not len(rows):
+        raise InputError(Problem(place, f"Column '{column}' holds no scores.", "Fill it, or drop the key."))
+    ours, theirs = price[rows], theirs[rows]
+    error = np.abs(theirs / ours - 1)
+    differs = error > CHECK_TOLERANCE + np.minimum(_rounding(theirs[:100_000]) / ours, MOST_ROUNDING)
+    if not differs.any():
+        return float(error.max())
+    worst = np.argmax(error * differs)
+    cause = (
+        f"The model's scores differ from column '{column}' on {differs.sum():,} of {len(rows):,} rows; "
+        f"data row {int(portfolio.source_row[rows[worst]]) + 1:,} scores {ours[worst]:.6g} "
+        f"against {theirs[worst]:.6g}."
+    )
+    ratio = theirs / ours
+    if np.allclose(ratio, portfolio.exposure[rows], rtol=MOST_ROUNDING):
+        remedy = "The column is the score times exposure: give annual rates."
+    elif np.allclose(ratio, np.median(ratio), rtol=MOST_ROUNDING / 10):
+        remedy = f"The column is {np.median(ratio):.4g} times the score: look for a loading or an offset."
+    else:
+        remedy = "Check that the file is the version that was scored, and that the inputs are prepared alike."
+    raise InputError(Problem(place, cause, remedy))
+
+
+def _experience(portfolio: Portfolio) -> dict[Predicts, float]:
+    """What the book's own claims say that each kind of model should average."""
+    totals: dict[Predicts, Floats | None] = {
+        "cost": portfolio.claim_amount,
+        "frequency": portfolio.claim_count,
+    }
+    means = {
+        kind: float(claims.sum() / portfolio.exposure.sum())
+        for kind, claims in totals.items()
+        if claims is not None and np.count_nonzero(claims) >= FEWEST_CLAIMS and claims.sum() > 0
+    }
+    if len(means) == len(totals):
+        means["severity"] = means["cost"] / means["frequency"]
+    return means
+
+
+def check_scale(price: Floats, predicts: Predicts, portfolio: Portfolio, place: str) -> None:
+    """Catch a frequency given as a cost, and the like."""
+    mean = float(np.average(price, weights=portfolio.exposure))
+    experience = _experience(portfolio)
+    apart = {kind: max(mean / actual, actual / mean) for kind, actual in experience.items()}
+    alike = [kind for kind in apart if apart[kind] < SAME_SCALE]
+    if predicts in apart:
+        wrong = apart[predicts] > WRONG_SCALE
+    else:
+        # A cost and a severity can be alike, but neither is ever like a frequency.
+        wrong = bool(alike) and "frequency" in (predicts, *alike)
+    if wrong:
+        shown = alike[0] if alike else predicts
+        cause = (
+            f"The model is given as a {predicts}, but it averages {mean:.4g} "
+            f"and the book's claim {shown} is {experience[shown]:.4g}."
+        )
+        other = "Check `predicts`, and that the model gives annual rates in the book's units, not their logs."
+        raise InputError(Problem(place, cause, f"Set `predicts: {shown}`." if alike else other))

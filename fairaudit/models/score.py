@@ -1,0 +1,62 @@
+"""Score every model on the book, once."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from fairaudit.errors import InputError, Problem
+from fairaudit.models.checks import check_against, check_positive, check_scale
+from fairaudit.models.compose import Composite, compose
+from fairaudit.models.flips import flip_ranges
+from fairaudit.models.interface import Model, Scored
+from fairaudit.models.load import model_file
+from fairaudit.portfolio.book import Portfolio
+from fairaudit.spec.schema import Spec
+
+
+def _score(name: str, model: Model, spec: Spec, portfolio: Portfolio, scored: Mapping[str, Scored]) -> Scored:
+    entry, place = spec.models[name], spec.where("models", name)
+    parts = [scored[part] for part in entry.parts]
+    if isinstance(model, Composite):
+        price = model.combine([part.price for part in parts])
+    else:
+        price = model.predict(portfolio.frame)
+    check_positive(price, portfolio, place)
+    error = None
+    if entry.check_column:
+        error = check_against(
+            price, entry.check_column, portfolio, spec.where("models", name, "check_column")
+        )
+    if model_file(entry):
+        check_scale(price, entry.predicts, portfolio, place)
+    return Scored(
+        name,
+        model,
+        parts[0].predicts if entry.blend else entry.predicts,
+        price,
+        out_of_fold=bool(parts) and all(part.out_of_fold for part in parts),
+        check_error=error,
+    )
+
+
+def score_models(
+    spec: Spec, models: Mapping[str, Model], portfolio: Portfolio, fitted: Mapping[str, Scored]
+) -> dict[str, Scored]:
+    """Every model of the spec, in its order. `fitted` holds the `fit:` models, already scored."""
+    every = compose(spec.models, {**models, **{name: fit.model for name, fit in fitted.items()}})
+    scored = dict(fitted)
+    problems: list[Problem] = []
+    for name, model in every.items():
+        # A part that failed has been reported already.
+        if name not in scored and all(part in scored for part in spec.models[name].parts):
+            try:
+                scored[name] = _score(name, model, spec, portfolio, scored)
+            except InputError as error:
+                problems += error.problems
+    if problems:
+        raise InputError(*problems)
+    prices = {name: model.price for name, model in scored.items()}
+    for attribute in portfolio.attributes.values():
+        if attribute.corrected:
+            for name, extremes in flip_ranges(attribute, spec, every, prices, portfolio).items():
+                scored[name] = replace(scored[name], flips={**scored[name].flips, attribute.name: extremes})
+    return {name: scored[name] for name in spec.models if name in scored}

@@ -1,0 +1,43 @@
+"""Opens a saved scikit-learn pipeline without running code that the user has not agreed to."""
+
+import pickle
+import zipfile
+from pathlib import Path
+from typing import Any
+
+from fairaudit.errors import InputError, Problem
+
+TRUSTED = ("sklearn.", "numpy.", "scipy.")
+# What a damaged file, or one from another version of a library, raises as it is rebuilt.
+UNREADABLE = (AttributeError, EOFError, ImportError, IndexError, KeyError, TypeError, ValueError)
+SAVE_AGAIN = "Save it with `skops.io.dump(pipeline, 'model.skops')`, under this version of scikit-learn."
+
+
+def read_skops(path: Path, place: str) -> Any:
+    import skops.io
+
+    try:
+        types = skops.io.get_untrusted_types(file=path)
+        if foreign := [name for name in types if not name.startswith(TRUSTED)]:
+            cause = f"{path.name} uses code from outside scikit-learn, NumPy and SciPy: {', '.join(foreign)}."
+            remedy = "Give its scores as a `column`, or save it with joblib and pass --allow-pickle."
+            raise InputError(Problem(place, cause, remedy))
+        return skops.io.load(path, trusted=types)
+    except (zipfile.BadZipFile, *UNREADABLE) as error:
+        raise InputError(Problem(place, f"skops cannot read {path.name}: {error}.", SAVE_AGAIN)) from error
+
+
+def read_pickle(path: Path, place: str, allowed: bool) -> Any:
+    if not allowed:
+        cause = f"{path.name} is not a .skops file, and opening a pickle runs whatever code it holds."
+        raise InputError(
+            Problem(place, cause, f"If you trust it, pass --allow-pickle. Otherwise: {SAVE_AGAIN}")
+        )
+    import joblib
+
+    try:
+        return joblib.load(path)
+    except (pickle.UnpicklingError, *UNREADABLE) as error:
+        raise InputError(
+            Problem(place, f"{path.name} cannot be unpickled: {error!r}.", SAVE_AGAIN)
+        ) from error
