@@ -2,6 +2,10 @@
 
 Rows stand in the order of a seeded hash of the policy, with one policy's rows side by side. So the
 file's row order changes nothing, and the first n rows are a random sample.
+
+In `Portfolio.frame` a number is always Float64, with null and never NaN for what is missing. A label is
+an Enum of its sorted levels, and the id is Int64 or String. Spellings that differ only in letter case
+are merged, except in a column that a model file reads: to a model, `a` and `A` may be two levels.
 """
 
 from dataclasses import dataclass, field

@@ -290,13 +290,41 @@ class RenewalSpec(Section):
 
 
 class GeographySpec(Section):
-    postcode: str | None = None
-    lsoa: str | None = None
-    lookup: Path | None = None
-    census: Path
-    bridge: Path | None = None
-    deprivation: Path | None = None
-    controls: list[str] = []
+    postcode: Name | None = Field(default=None, description="Column of full postcodes. Needs `lookup`.")
+    lsoa: Name | None = Field(default=None, description="Column of LSOA codes, in place of `postcode`.")
+    lsoa_year: int | None = Field(
+        default=None, description="2011 or 2021: the edition of `lsoa`, where its name and codes don't tell."
+    )
+    lookup: Path | None = Field(default=None, description="ONS's lookup from postcode to LSOA.")
+    census: Path = Field(description="Census 2021 table TS021, ethnic group, by LSOA or MSOA.")
+    groups: list[Name] | None = Field(
+        default=None,
+        min_length=1,
+        description="The ethnic groups in `minority_share`, such as `Black` or `Pakistani`. "
+        "Default: every group but White.",
+    )
+    bridge: Path | None = Field(
+        default=None, description="ONS's lookup from 2011 to 2021 LSOAs, for any input on 2011 codes."
+    )
+    deprivation: Path | None = Field(default=None, description="The Index of Multiple Deprivation, by LSOA.")
+    deprivation_sheet: Name | None = Field(default=None, description="Its sheet, in a workbook with several.")
+    deprivation_lsoa: Name | None = Field(
+        default=None, description="Its column of LSOA codes. Default: the first that holds them."
+    )
+    deprivation_column: Name | None = Field(
+        default=None, description="Its column to use. Default: the overall index's rank, score or decile."
+    )
+    deprivation_measure: Literal["rank", "score", "decile"] | None = Field(
+        default=None, description="What that column holds. Default: what its name says."
+    )
+    controls: list[Name] = Field(default=[], description="Columns to hold equal when measuring area gaps.")
+
+    @field_validator("lsoa_year")
+    @classmethod
+    def _is_census_year(cls, year: int | None) -> int | None:
+        if year not in (None, 2011, 2021):
+            raise ValueError("write 2011 or 2021")
+        return year
 
 
 class Justification(Section):

@@ -1,0 +1,137 @@
+"""Sorts the rows into each protected attribute's groups."""
+
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from fairaudit import limits
+from fairaudit.errors import InputError, Problem
+from fairaudit.portfolio.book import Attribute, Coding
+from fairaudit.portfolio.cast import to_label
+from fairaudit.portfolio.encode import UNKNOWN, band_labels, encode, is_whole, make_factor
+from fairaudit.portfolio.levels import distinct, tidy_levels
+from fairaudit.spec.schema import Spec
+from fairaudit.spec.suggest import did_you_mean, listing
+from fairaudit.stats.arrays import Codes, Floats
+
+MOST_NUMERIC_GROUPS = 12  # past this, a number is a quantity unless the spec calls it categorical
+NOT_KNOWN = ("unknown", "not known", "n/a", "#n/a", "<na>", "na", "nan", "null", "\\n")
+
+
+def make_attribute(
+    frame: pl.DataFrame, name: str, exposure: Floats, policy: Codes | None, spec: Spec
+) -> tuple[Attribute, Coding]:
+    """The attribute, and the coding that groups rows outside the audit in the same way."""
+    settings, series, place = spec.protected[name], frame[name], spec.where("protected", name)
+    kind: Literal["category", "bands", "share"] = "bands" if settings.bands else settings.kind
+    if not series.count():
+        raise InputError(Problem(place, f"'{name}' is missing in every audited row.", "Check the column."))
+    if settings.bands:
+        edges = np.array(settings.bands)
+        coding = Coding(name, (*band_labels(edges, whole=is_whole(series)), UNKNOWN), tuple(settings.bands))
+    else:
+        coding = _quintiles(series, exposure, place) if kind == "share" else _categories(series, place)
+
+    codes = encode(coding, series)
+    weights = np.bincount(codes, exposure, coding.size)
+    known = np.flatnonzero(weights[:-1])
+    labels = [coding.labels[group] for group in known]
+    if len(known) < 2:
+        cause = f"'{name}' has {f'only the group {listing(labels)}' if labels else 'no known group'}."
+        check = "the bands" if settings.bands else "the column and the filter"
+        raise InputError(Problem(place, cause, f"An audit compares two groups or more: check {check}."))
+    dense = np.cumsum(weights > 0).astype(np.uint8) - np.uint8(1)
+    codes = dense[codes]
+    has_unknown = bool(weights[-1])
+
+    values = None if kind == "category" else series.to_numpy(writable=True)
+    examples: list[Any] = list(labels)
+    if values is not None:
+        examples = [float(np.quantile(values[codes == n], 0.5, method="lower")) for n in range(len(known))]
+    elif series.dtype.is_numeric():
+        examples = series.drop_nulls().unique().sort().to_list()
+    reference = 0 if kind == "share" else int(np.argmax(weights[known]))
+    if settings.reference is not None:
+        reference = _reference(settings.reference, labels, coding, spec.where("protected", name, "reference"))
+
+    attribute = Attribute(
+        name=name,
+        kind=kind,
+        labels=(*labels, *[UNKNOWN] * has_unknown),
+        codes=codes,
+        reference=reference,
+        unknown=len(known) if has_unknown else None,
+        values=values,
+        examples=(*examples, *[None] * has_unknown),
+        cluster=_clusters(frame[settings.cluster], policy) if settings.cluster else None,
+        permitted=settings.permitted is not None,
+        marker=settings.marker,
+    )
+    return attribute, coding
+
+
+def _categories(series: pl.Series, place: str) -> Coding:
+    if series.dtype.is_numeric():
+        values = series.drop_nulls().unique().sort()
+        if len(values) > MOST_NUMERIC_GROUPS:
+            cause = f"'{series.name}' has {len(values):,} values, from {values[0]:g} to {values[-1]:g}."
+            remedy = (
+                "If it is an area's share, add kind: share."
+                if values[0] >= 0 and values[-1] <= 1
+                else "Add bands, such as [25, 35, 65]; or if they are codes, list it under categorical."
+            )
+            raise InputError(Problem(place, cause, remedy))
+        return Coding(series.name, (*to_label(values), UNKNOWN))
+    labels = [label for label in make_factor(series).coding.labels if label.lower() not in NOT_KNOWN]
+    if len(labels) > limits.GROUPS:
+        cause = f"'{series.name}' has {len(labels):,} groups, past the limit of {limits.GROUPS}."
+        raise InputError(Problem(place, cause, "Merge its small groups in the book."))
+    return Coding(series.name, (*labels, UNKNOWN))
+
+
+def _quintiles(series: pl.Series, exposure: Floats, place: str) -> Coding:
+    """Each distinct share goes whole to the quintile that holds the middle of its exposure."""
+    # In whole units the sums are exact, so a share on a boundary falls the same way in every run.
+    units = np.ceil(exposure * (2.0**52 / exposure.sum())).astype(np.int64)
+    table = pl.DataFrame({"share": series, "units": units}).drop_nulls().group_by("share").sum().sort("share")
+    shares, units = table["share"].to_numpy(), table["units"].to_numpy()
+    if shares[0] < 0 or shares[-1] > 1:
+        cause = f"A share runs from 0 to 1, but '{series.name}' runs from {shares[0]:g} to {shares[-1]:g}."
+        percent = shares[0] >= 0 and shares[-1] <= 100
+        remedy = (
+            "It looks like a percentage: divide it by 100." if percent else "Blank the impossible values."
+        )
+        raise InputError(Problem(place, cause, remedy))
+    quintile = np.minimum(5 * (2 * np.cumsum(units) - units) // (2 * units.sum()), 4)
+    starts = np.flatnonzero(np.r_[True, np.diff(quintile) > 0])
+    ranges = zip(shares[starts], shares[np.r_[starts[1:], len(shares)] - 1], strict=True)
+    digits = 0 if len({f"{share:.0%}" for share in shares[starts]}) == len(starts) else 1
+    spans = [" to ".join(dict.fromkeys(f"{end + 0.0:.{digits}%}" for end in ends)) for ends in ranges]
+    labels = [f"Q{n} ({span})" for n, span in enumerate(spans, 1)]
+    return Coding(series.name, (*labels, UNKNOWN), tuple(shares[starts[1:]].tolist()))
+
+
+def _reference(wanted: str, labels: list[str], coding: Coding, place: str) -> int:
+    name = (to_label(pl.Series([wanted]))[0] or "").lower()
+    number = pl.Series([name]).cast(pl.Float64, strict=False)
+    if coding.ordered and number.is_finite().any():
+        name = coding.labels[encode(coding, number.clip(-1e17, 1e17))[0]].lower()
+    for group, label in enumerate(labels):
+        if name == label.lower() or (coding.ordered and label.lower().startswith(f"{name} (")):
+            return group
+    cause = f"'{wanted}' is not a known group of '{coding.name}'."
+    raise InputError(Problem(place, cause, did_you_mean(wanted, labels)))
+
+
+def _clusters(areas: pl.Series, policy: Codes | None) -> Codes:
+    if isinstance(areas.dtype, pl.Enum):
+        codes = distinct(tidy_levels(areas, merge_case=True))[1].astype(np.int32)
+    else:
+        codes = (areas.rank("dense").fill_null(0).cast(pl.Int32) - 1).to_numpy(writable=True)
+    if areas.has_nulls():
+        unplaced = np.flatnonzero(areas.is_null().to_numpy())
+        owners = unplaced if policy is None else policy[unplaced]
+        codes[unplaced] = -1
+        codes[unplaced] = codes.max() + np.cumsum(np.r_[True, np.diff(owners) > 0])
+    return codes

@@ -1,0 +1,71 @@
+"""Reads the columns that are needed from a book, and types each by its role."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import polars as pl
+
+from fairaudit.errors import InputError, Problem
+from fairaudit.portfolio.cast import decimal_mark, to_date, to_flag, to_id, to_number
+from fairaudit.portfolio.columns import Role
+from fairaudit.portfolio.levels import to_levels
+from fairaudit.portfolio.read import Table, reading, refuse_size
+from fairaudit.portfolio.typed import by_content
+
+DECIMAL_SAMPLE = 5_000
+NUMERIC: Sequence[Role] = ("number", "measure", "content")
+
+
+class Extract(NamedTuple):
+    frame: pl.DataFrame  # in the file's order
+    ids: pl.Series | None  # in the file's own type, where it has types
+    decimal: str | None
+
+
+def extract(
+    table: Table, roles: Mapping[str, Role], decimal: str | None = None, date_format: str | None = None
+) -> Extract:
+    """Raises the problems of all the columns together."""
+    columns: dict[str, pl.Series] = {}
+    problems: list[Problem] = []
+    ids = None
+    with reading(table.place):
+        rows = table.scan(list(roles))
+        refuse_size(table.place, rows=rows.select(pl.len()).collect().item())
+        sample = rows.head(DECIMAL_SAMPLE).collect()
+        decimal = decimal or decimal_mark(sample[name] for name, role in roles.items() if role in NUMERIC)
+        # One column at a time, so that a large book's text is never all in memory.
+        for n, (name, role) in enumerate(roles.items()):
+            raw = rows.select(pl.nth(n)).collect().to_series()
+            try:
+                columns[name] = _typed(raw, role, table.place, decimal, date_format).alias(name)
+            except InputError as error:
+                problems += error.problems
+            else:
+                ids = (columns[name] if table.text else raw) if role == "id" else ids
+    if problems:
+        raise InputError(*problems)
+    if roles and sample.is_empty():
+        raise InputError(Problem(table.place, "The table has a header and no rows.", "Check the extract."))
+    return Extract(pl.DataFrame(columns), ids, decimal)
+
+
+def _typed(raw: pl.Series, role: Role, place: str, decimal: str | None, date_format: str | None) -> pl.Series:
+    if raw.dtype.is_nested() or raw.dtype in (pl.Object, pl.Duration):
+        cause = f"Column '{raw.name}' holds values of type {raw.dtype}."
+        raise InputError(Problem(place, cause, "Give one number or label a row."))
+    if raw.dtype in (pl.Binary, pl.Null, pl.Time):
+        raw = raw.cast(pl.String)
+    match role:
+        case "id":
+            return to_id(raw, place)
+        case "number" | "measure":
+            return to_number(raw, place, decimal=decimal, strict=role == "number")
+        case "flag":
+            return to_flag(raw, place)
+        case "date":
+            return to_date(raw, place, date_format)
+        case "label" | "area":
+            return to_levels(raw, place)
+        case "content":
+            return by_content(raw, place, decimal)

@@ -1,0 +1,236 @@
+"""From a file to the Portfolio: read, order, join the claims, set aside, add geography, encode."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fairaudit import limits
+from fairaudit.errors import InputError, Problem
+from fairaudit.portfolio.attributes import make_attribute
+from fairaudit.portfolio.book import Attribute, Coding, Factor, Portfolio
+from fairaudit.portfolio.claims import CLAIMS, claim_facts, read_claims
+from fairaudit.portfolio.columns import Role, added_columns, needed_columns, segment_columns
+from fairaudit.portfolio.encode import make_factor, period_factor
+from fairaudit.portfolio.extract import extract
+from fairaudit.portfolio.header import absent_column, find_column
+from fairaudit.portfolio.levels import tidy_levels, to_levels
+from fairaudit.portfolio.order import hashed_order
+from fairaudit.portfolio.read import Table, frame_table, open_table
+from fairaudit.portfolio.reconcile import Rows, by_group, by_reason
+from fairaudit.portfolio.row_filter import filter_columns
+from fairaudit.portfolio.set_aside import AUDITED, exposure_years, possible_exposure, row_reasons
+from fairaudit.spec.schema import Spec
+from fairaudit.stats.arrays import Codes, Floats
+
+
+def book_columns(spec: Spec, frame: Any = None) -> list[str]:
+    """The book's header, spelt as the spec spells it, with the columns that geography adds."""
+    columns = _open(spec, frame).columns
+    spelt = {find_column(name, columns): name for name in needed_columns(spec, {})}
+    return list(dict.fromkeys([*(spelt.get(column, column) for column in columns), *added_columns(spec)]))
+
+
+def load_portfolio(
+    spec: Spec, model_inputs: Mapping[str, Sequence[str]] | None = None, frame: Any = None
+) -> Portfolio:
+    """`model_inputs` holds the columns that each model reads. A polars or pandas `frame` is the book."""
+    book, inputs = spec.portfolio, model_inputs or {}
+    rows, source_row, source_ids, facts = _file_rows(spec, inputs, frame)
+    source_rows, kept = len(source_row), rows.reasons == AUDITED
+    tables = {"reconciliation": by_reason(rows)}
+    others, audited = rows.where(~kept), rows.where(kept)
+    del rows
+
+    if spec.geography:
+        audited, others, matches, found = _with_geography(audited, others, spec)
+        tables, facts = {**tables, **matches}, {**facts, **found}
+    typed, facts["merged_levels"] = _tidied(
+        audited.frame, {name for names in inputs.values() for name in names}
+    )
+    policy = _renumbered(audited.policy)
+    measures = {each.name: each.fill_null(0.0).to_numpy(writable=True) for each in audited.measures}
+
+    attributes, codings = _attributes(typed, measures["exposure"], policy, spec)
+    tables["reconciliation_groups"] = by_group(audited, others, attributes, codings)
+    dirt = claim_facts(audited.measures, policy)
+    facts |= dirt | {"null_claims": facts["null_claims"] + dirt["null_claims"]}
+    facts["repeated_ids"] = 0 if policy is None else int(np.count_nonzero(np.bincount(policy) > 1))
+    del audited, others
+
+    factors = {name: _factor(typed[name]) for name in book.factors}
+    renewal = spec.renewal
+    return Portfolio(
+        frame=typed,
+        source_row=source_row[kept],
+        source_rows=source_rows,
+        policy=policy,
+        exposure=measures["exposure"],
+        factors=factors,
+        attributes=attributes,
+        claim_count=measures.get("claim_count"),
+        claim_amount=measures.get("claim_amount"),
+        premium=measures.get("premium"),
+        holdout=typed[book.holdout].cast(pl.Boolean).to_numpy(writable=True) if book.holdout else None,
+        tenure=_where(typed[renewal.tenure], typed[renewal.tenure] >= 0) if renewal else None,
+        enbp=_where(typed[renewal.enbp], typed[renewal.enbp] > 0) if renewal and renewal.enbp else None,
+        period=period_factor(typed[book.date], renewal.period if renewal else "quarter")
+        if book.date
+        else None,
+        segments=_segments(typed, factors, spec),
+        source_ids=source_ids,
+        tables=tables,
+        facts=facts,
+    )
+
+
+def load_policies(
+    path: Path, numeric: Sequence[str], labels: Sequence[str], optional: Sequence[str] = ()
+) -> pl.DataFrame:
+    """New policies in the file's order, typed as the audit types them. Labels keep their letter case.
+
+    A column named in `optional` may be absent. If it is in neither other list, it is typed as an id.
+    """
+    table = open_table(path)
+    roles: dict[str, Role] = {
+        **dict.fromkeys(optional, "id"),
+        **dict.fromkeys(labels, "label"),
+        **dict.fromkeys(numeric, "number"),
+    }
+    absent = {name for name in optional if find_column(name, table.columns) is None}
+    typed, ids, _ = extract(table, {name: role for name, role in roles.items() if name not in absent})
+    return typed if ids is None else typed.with_columns(ids)
+
+
+def _open(spec: Spec, frame: Any) -> Table:
+    if frame is not None:
+        return frame_table(frame)
+    if spec.portfolio.path is None:
+        remedy = "Add portfolio.path, or pass a frame."
+        raise InputError(Problem(spec.where("portfolio"), "No book is given.", remedy))
+    return open_table(spec.portfolio.path, spec.portfolio.sheet)
+
+
+def _roles(table: Table, spec: Spec, inputs: Mapping[str, Sequence[str]]) -> dict[str, Role]:
+    """The role of each column to read. Raises every column that the book lacks."""
+    columns, added = table.columns, added_columns(spec)
+    if spec.geography and find_column("msoa", columns) is None:
+        added.append("msoa")
+    read_first = {*filter_columns(spec), spec.geography.lsoa if spec.geography else None}
+    needed = needed_columns(spec, inputs)
+    needed = {name: need for name, need in needed.items() if name not in added or name in read_first}
+    if absent := [name for name in needed if find_column(name, columns) is None]:
+        raise InputError(*(absent_column(spec.where(*needed[n].key), n, "The book", columns) for n in absent))
+    return {name: need.role for name, need in needed.items()}
+
+
+def _file_rows(
+    spec: Spec, inputs: Mapping[str, Sequence[str]], given: Any
+) -> tuple[Rows, Codes, pl.Series | None, dict[str, Any]]:
+    """Every row of the file, in hashed order. Ordering first makes each later sum the same to the bit."""
+    book, table = spec.portfolio, _open(spec, given)
+    frame, source_ids, decimal = extract(table, _roles(table, spec, inputs), book.decimal, book.date_format)
+    del table
+    # Prices are left out, so that a new model leaves the folds as they were.
+    content = {*book.factors, *spec.protected, book.exposure, book.claim_count, book.claim_amount}
+    order, policy = hashed_order(frame, book.id, [n for n in frame.columns if n in content], spec.seed)
+    for n in range(frame.width):  # in place, to hold one copy of the book
+        frame.replace_column(n, frame.to_series(n).rechunk().gather(order))
+
+    years = exposure_years(frame, spec)
+    reasons = row_reasons(frame, years, order, spec)
+    claims, facts = read_claims(
+        frame, policy, np.where(possible_exposure(years, spec), years, 0.0), spec, decimal
+    )
+    measures = {
+        "exposure": pl.Series(years, nan_to_null=True),
+        **{n: claims[n] for n in CLAIMS if n in claims},
+    }
+    if book.premium:
+        measures["premium"] = frame[book.premium]
+    source = book.path.name if given is None and book.path else "in-memory frame"
+    return (
+        Rows(frame, pl.DataFrame(measures), policy, reasons),
+        order,
+        source_ids,
+        {"source": source, **facts},
+    )
+
+
+def _with_geography(
+    audited: Rows, others: Rows, spec: Spec
+) -> tuple[Rows, Rows, dict[str, pl.DataFrame], dict[str, Any]]:
+    from fairaudit.portfolio.geography import join_geography
+
+    joined, tables, facts = join_geography(audited.frame, spec)
+    joined = joined.with_columns(
+        to_levels(joined[name]) for name in ("lsoa", "msoa") if name in joined.columns
+    )
+    if (need := needed_columns(spec, {}).get("msoa")) and "msoa" not in joined.columns:
+        raise InputError(absent_column(spec.where(*need.key), "msoa", "The book", joined.columns))
+    rest = others.frame.with_columns(pl.lit(None, pl.Float64).alias(name) for name in added_columns(spec)[1:])
+    if rest.height:
+        # One matched row goes with them, since a join that matches nothing is refused.
+        matched = audited.frame.slice(joined["minority_share"].is_not_null().arg_max() or 0, 1)
+        rest = join_geography(pl.concat([others.frame, matched]), spec)[0].head(-1)
+    return replace(audited, frame=joined), replace(others, frame=rest), tables, facts
+
+
+def _tidied(frame: pl.DataFrame, model_inputs: set[str]) -> tuple[pl.DataFrame, dict[str, int]]:
+    """The frame with only the levels that it has, and by column how many spellings count as another."""
+    merged = {}
+    for series in [each for each in frame if isinstance(each.dtype, pl.Enum)]:
+        spelt = tidy_levels(series, merge_case=False)
+        levels = spelt.dtype.categories  # type: ignore[attr-defined]
+        if variants := len(levels) - levels.str.to_lowercase().n_unique():
+            merged[series.name] = variants
+            spelt = spelt if series.name in model_inputs else tidy_levels(spelt, merge_case=True)
+        frame = frame.with_columns(spelt)
+    return frame, merged
+
+
+def _renumbered(policy: Codes | None) -> Codes | None:
+    if policy is None:
+        return None
+    starts = np.r_[True, policy[1:] != policy[:-1]]
+    return None if starts.all() else np.cumsum(starts, dtype=np.int32) - 1
+
+
+def _attributes(
+    frame: pl.DataFrame, exposure: Floats, policy: Codes | None, spec: Spec
+) -> tuple[dict[str, Attribute], dict[str, Coding]]:
+    attributes, codings = {}, {}
+    problems: list[Problem] = []
+    for name in spec.protected:
+        try:
+            attributes[name], codings[name] = make_attribute(frame, name, exposure, policy, spec)
+        except InputError as error:
+            problems += error.problems
+    if problems:
+        raise InputError(*problems)
+    return attributes, codings
+
+
+def _factor(series: pl.Series) -> Factor:
+    """A column typed for another role, such as the holdout flag or the date, is coded by its labels."""
+    return make_factor(series if series.dtype in (pl.Float64, pl.Enum) else to_levels(series))
+
+
+def _segments(frame: pl.DataFrame, factors: dict[str, Factor], spec: Spec) -> dict[str, Factor]:
+    segments: dict[str, Factor] = {}
+    for key, name in segment_columns(spec):
+        segments[name] = segments.get(name) or factors.get(name) or _factor(frame[name])
+        levels = segments[name].coding.size - 1
+        if key[-1] != "controls" and levels > limits.SEGMENT_LEVELS:
+            cause = (
+                f"'{name}' has {levels:,} levels, past the limit of {limits.SEGMENT_LEVELS} for a breakdown."
+            )
+            raise InputError(Problem(spec.where(*key), cause, "Name a coarser column."))
+    return segments
+
+
+def _where(series: pl.Series, sound: pl.Series) -> Floats:
+    return np.where(sound.fill_null(False).to_numpy(), series.to_numpy(), np.nan)

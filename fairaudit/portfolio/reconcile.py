@@ -1,0 +1,81 @@
+"""Reconciles rows, exposure, premium and claims from the file to the audit, by reason and by group."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from fairaudit.portfolio.book import Attribute, Coding
+from fairaudit.portfolio.encode import UNKNOWN, encode
+from fairaudit.portfolio.set_aside import AUDITED, REASONS
+from fairaudit.stats.arrays import Codes
+
+MEASURES = ("exposure", "premium", "claim_count", "claim_amount")
+OTHER = "Other (not audited)"
+GROUP_KEYS = dict.fromkeys(("attribute", "group", "reason"), pl.String)
+TOTALS = {"rows": pl.Int64, "policies": pl.Int64, **dict.fromkeys(MEASURES, pl.Float64)}
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Some of the file's rows, in hashed order."""
+
+    frame: pl.DataFrame
+    measures: pl.DataFrame  # those of MEASURES that the book has, with the premium as an annual rate
+    policy: Codes | None
+    reasons: Codes
+
+    def where(self, kept: np.ndarray) -> "Rows":
+        if kept.all():
+            return self
+        policy = None if self.policy is None else self.policy[kept]
+        return Rows(self.frame.filter(kept), self.measures.filter(kept), policy, self.reasons[kept])
+
+
+def by_reason(rows: Rows) -> pl.DataFrame:
+    whole = _totals(rows, np.zeros(len(rows.reasons), np.uint8), ["file"])
+    return pl.concat([whole, _totals(rows, rows.reasons, REASONS)]).rename({"label": "reason"})
+
+
+def by_group(
+    audited: Rows, others: Rows, attributes: Mapping[str, Attribute], codings: Mapping[str, Coding]
+) -> pl.DataFrame:
+    tables = [pl.DataFrame(schema={**GROUP_KEYS, **TOTALS})]
+    for name, attribute in attributes.items():
+        parts = {AUDITED: _totals(audited, attribute.codes, attribute.labels)}
+        for reason in np.flatnonzero(np.bincount(others.reasons)).tolist():
+            rows, coding = others.where(others.reasons == reason), codings[name]
+            codes = encode(coding, rows.frame[name])
+            # A level that no audited row has is not unknown, though the coding cannot name it.
+            named = (rows.frame[name].cast(pl.String).str.to_lowercase() != UNKNOWN.lower()).fill_null(False)
+            codes[(codes == coding.size - 1) & named.to_numpy()] = coding.size
+            parts[reason] = _totals(rows, codes, [*coding.labels, OTHER])
+        tables += [
+            table.select(
+                pl.lit(name).alias("attribute"),
+                pl.col("label").alias("group"),
+                pl.lit(REASONS[reason]).alias("reason"),
+                *TOTALS,
+            )
+            for reason, table in sorted(parts.items())
+        ]
+    return pl.concat(tables)
+
+
+def _totals(rows: Rows, codes: Codes, labels: Sequence[str]) -> pl.DataFrame:
+    """A line for each label that has rows. A missing figure adds nothing."""
+    size, cells = len(labels), codes.astype(np.intp)
+    counts = np.bincount(cells, minlength=size)
+    totals: dict[str, object] = {"label": labels, "rows": counts, "policies": counts}
+    if rows.policy is not None:
+        pairs = np.sort(rows.policy * np.int64(size) + cells)
+        totals["policies"] = np.bincount(pairs[np.r_[True, pairs[1:] != pairs[:-1]]] % size, minlength=size)
+    for name in MEASURES:
+        totals[name] = [None] * size
+        if name in rows.measures.columns:
+            values = (
+                rows.measures[name] * rows.measures["exposure"] if name == "premium" else rows.measures[name]
+            )
+            totals[name] = np.bincount(cells, values.fill_null(0.0).to_numpy(), size)
+    return pl.DataFrame(totals, schema={"label": pl.String, **TOTALS}).filter(pl.col("rows") > 0)

@@ -1,0 +1,63 @@
+"""The SQL condition that picks the rows to audit."""
+
+import re
+
+import polars as pl
+
+from fairaudit.errors import InputError, Problem
+from fairaudit.portfolio.levels import distinct, tidy_levels
+from fairaudit.spec.schema import Spec
+from fairaudit.stats.arrays import Flags
+
+EXAMPLE = "Write one condition on the book's columns, such as product = 'Motor' AND year >= 2025."
+
+
+def filter_columns(spec: Spec) -> list[str]:
+    return _condition(spec).meta.root_names() if spec.portfolio.filter else []
+
+
+def passes_filter(frame: pl.DataFrame, spec: Spec) -> Flags:
+    """A row for which the condition is null fails it, as in SQL."""
+    columns = [_comparable(frame[name]) for name in dict.fromkeys(filter_columns(spec))]
+    try:
+        result = pl.DataFrame(columns).select(_condition(spec)).to_series()
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise _refusal(spec, f"The filter cannot be applied: {_first_line(error)}.") from error
+    if result.dtype != pl.Boolean or len(result) != frame.height:
+        raise _refusal(spec, "The filter is not true or false for each row.")
+    if not result.any():
+        raise _refusal(spec, "No row passes the filter.", "Check its values, with their letter case.")
+    return result.fill_null(False).to_numpy()
+
+
+def _condition(spec: Spec) -> pl.Expr:
+    text = spec.portfolio.filter or ""
+    # Only a subquery can name a table, and polars' table functions open files and URLs. They are refused
+    # even inside quotes, so that nothing rests on reading the quoting just as polars does.
+    unquoted = re.sub(r"""'[^']*'|"[^"]*\"""", "", text)
+    if re.search(r"(?i)read_(csv|parquet|ipc|json)", text) or re.search(r"(?i)\bselect\b|;", unquoted):
+        raise _refusal(spec, "A filter cannot hold a query or read a file.")
+    try:
+        return pl.sql_expr(text)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise _refusal(spec, f"The filter is not a SQL condition: {_first_line(error)}.") from error
+
+
+def _comparable(series: pl.Series) -> pl.Series:
+    """An Enum refuses comparison with a level that it lacks, so labels go back to text, flags or dates."""
+    if not isinstance(series.dtype, pl.Enum):
+        return series
+    levels, codes = distinct(tidy_levels(series, merge_case=True))
+    if levels.is_in(["true", "false"]).all():
+        levels = levels == "true"
+    elif levels.str.contains(r"^\d{4}-\d\d-\d\d$").all():
+        levels = levels.str.to_date("%Y-%m-%d", strict=False)
+    return levels.gather(codes)
+
+
+def _first_line(error: BaseException) -> str:
+    return str(error).strip().splitlines()[0].rstrip(".")
+
+
+def _refusal(spec: Spec, cause: str, remedy: str = EXAMPLE) -> InputError:
+    return InputError(Problem(spec.where("portfolio", "filter"), cause, remedy))
