@@ -1,0 +1,77 @@
+"""Postcodes: their LSOAs from ONS's lookup, and why one has none."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from fairaudit.errors import InputError, Problem
+from fairaudit.portfolio.geography.lsoa import area_column, plain
+from fairaudit.portfolio.read import open_table, reading
+
+POSTCODE_COLUMNS = ("pcds", "pcd7", "pcd8", "pcd", "pcd2", "postcode")
+POSTCODE = r"^([A-Z]{1,2}\d[A-Z\d]?|GIR|NPT)\d[A-Z]{2}$"
+# For postcodes that the lookup does not place. TD is left out because it straddles the border.
+POSTCODE_AREAS = {
+    "scotland": r"^(AB|DD|DG|EH|FK|G|HS|IV|KA|KW|KY|ML|PA|PH|ZE)\d",
+    "northern_ireland": r"^BT\d",
+    "islands": r"^(GY|IM|JE)\d",
+}
+# ONS's stand-ins for an LSOA outside England and Wales.
+AREA_CODES = {"scotland": r"^S\d{8}$", "northern_ireland": r"^(N\d{8}|95\w{6})$", "islands": r"^[LM]9{8}$"}
+
+
+@dataclass(frozen=True)
+class Lookup:
+    table: pl.DataFrame  # postcode, lsoa and, where asked for and present, the 2021 msoa
+    year: int
+
+
+def unspaced(column: str) -> pl.Expr:
+    """Spaces carry nothing, since the inward part is always the last three characters."""
+    return pl.col(column).cast(pl.String).str.replace_all(r"\s", "").str.to_uppercase()
+
+
+def read_lookup(path: Path, place: str, *, with_msoa: bool) -> Lookup:
+    source = open_table(path)
+    columns = source.columns
+    by_plain_name = {plain(name): name for name in columns}
+    postcode = next((by_plain_name[name] for name in POSTCODE_COLUMNS if name in by_plain_name), None)
+    year = 2021 if area_column(columns, "lsoa", 2021) else 2011
+    lsoa = area_column(columns, "lsoa", year)
+    if postcode is None or lsoa is None:
+        lacks = "postcode column (pcds, pcd7 or pcd8)" if lsoa else "LSOA column (lsoa21cd or lsoa11cd)"
+        raise InputError(Problem(place, f"{path.name} has no {lacks}.", "Use ONS's postcode lookup."))
+    wanted = {postcode: "postcode", lsoa: "lsoa"}
+    if with_msoa and year == 2021 and (msoa := area_column(columns, "msoa", 2021)):
+        wanted[msoa] = "msoa"
+    # ONS pads with plain spaces only, and a literal is four times as fast as a pattern over 2.7m rows.
+    key = pl.col("postcode").str.replace_all(" ", "", literal=True).str.to_uppercase()
+    with reading(source.place):
+        return Lookup(
+            source.scan(list(wanted)).rename(wanted).cast(pl.String).with_columns(key).collect(), year
+        )
+
+
+def locate(postcodes: pl.Series, lookup: Lookup, place: str) -> pl.Series:
+    """The lookup's LSOA for each postcode, in order, or null."""
+    # Read in base 36 a postcode is a number of its own, and numbers join faster than text.
+    key = pl.col("postcode").str.to_integer(base=36, strict=False)
+    rows = postcodes.to_frame("postcode").with_row_index()
+    keyed = rows.filter(pl.col("postcode").str.contains(POSTCODE)).select("index", key)
+    # An inner join hashes the shorter side, where a left join would hash the whole lookup.
+    found = keyed.join(lookup.table.select(key, "lsoa"), on="postcode").drop("postcode")
+    if found["index"].n_unique() < found.height:
+        found = found.unique()
+        if (twice := found.filter(pl.col("index").is_duplicated())).height:
+            cause = f"The lookup puts {postcodes[twice['index']].sort()[0]} in more than one LSOA."
+            raise InputError(Problem(place, cause, "Use one release of the lookup."))
+    position = pl.repeat(None, rows.height, dtype=pl.UInt32, eager=True)
+    return found["lsoa"].gather(position.scatter(found["index"], pl.int_range(found.height, eager=True)))
+
+
+def nation(column: str, patterns: dict[str, str]) -> pl.Expr:
+    """The place outside England and Wales whose pattern the column fits, or null."""
+    return pl.coalesce(
+        pl.when(pl.col(column).str.contains(pattern)).then(pl.lit(name)) for name, pattern in patterns.items()
+    )
