@@ -24,7 +24,7 @@ class CatBoostModel:
     def __init__(self, path: Path, columns: Sequence[str], place: str) -> None:
         self._model = model = catboost.CatBoost()
         try:
-            model.load_model(str(path), format="json" if path.suffix.lower() == ".json" else "cbm")
+            model.load_model(str(path))
             objective = model.get_all_params().get("loss_function", "custom").partition(":")[0]
         except catboost.CatBoostError as error:
             remedy = "Save it again with `model.save_model('model.cbm')`."
@@ -41,7 +41,8 @@ class CatBoostModel:
         self._categories: list[int] = model.get_cat_feature_indices()
         self._spellings: list[dict[object, str | None]] = [{} for _ in self._categories]
         leaves = model.get_tree_leaf_counts().tolist()
-        self.explain_rows = tree_shap_rows(leaves, np.log2(leaves).tolist())
+        # CatBoost works out each leaf's SHAP values once, so a row costs about what shallow trees would.
+        self.explain_rows = tree_shap_rows(leaves, [2] * len(leaves))
 
     def _encode(self, frame: pl.DataFrame) -> tuple[pl.DataFrame, dict[int, pl.Series]]:
         """The features as numbers and codes, and for each category the text of each code."""

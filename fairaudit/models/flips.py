@@ -13,14 +13,6 @@ from fairaudit.spec.schema import Spec
 from fairaudit.stats.arrays import Floats
 
 
-def _example(attribute: Attribute, group: int) -> object:
-    if attribute.values is None:
-        return attribute.examples[group]
-    # A median can fall between two ages, where a model that rates each age has no price.
-    values = attribute.values[attribute.codes == group]
-    return values[np.argmin(np.abs(values - attribute.examples[group]))].item()
-
-
 def flip_ranges(
     attribute: Attribute,
     spec: Spec,
@@ -44,7 +36,7 @@ def flip_ranges(
         others = attribute.codes != group
         if group == attribute.unknown or not others.any():
             continue
-        changed = pl.lit(_example(attribute, group)).alias(attribute.name)
+        changed = pl.lit(attribute.examples[group]).alias(attribute.name)
         flipped: dict[str, Floats] = {}
         for name in takers:
             model, entry = models[name], spec.models[name]

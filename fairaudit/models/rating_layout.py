@@ -15,7 +15,9 @@ from fairaudit.models.names import resolve
 from fairaudit.models.rating_table import Axis, RatingTable, Term
 from fairaudit.portfolio.cast import decimal_mark, to_label, to_number
 from fairaudit.portfolio.read import read_table
+from fairaudit.spec.suggest import listing, nearest
 
+SIDE = ("factor", "level", "from", "to")
 LABELS = ("factor", "level", "factor_2", "level_2")
 NUMBERS = ("from", "to", "from_2", "to_2", "relativity")
 BASE = ("base", "base rate", "base_rate")
@@ -54,14 +56,16 @@ def _refuse(problems: Sequence[Problem]) -> None:
 def _cells(path: Path, place: str) -> pl.DataFrame:
     table = read_table(path)
     text = {"_".join(name.casefold().split()): table[name] for name in table.columns}
-    # A misspelt heading would drop a band's edge or half an interaction without a sign.
-    unknown = [name for name in text if name not in (*LABELS, *NUMBERS, "note", "notes")]
-    if unknown or len(text) < table.width or not {"factor", "relativity"} <= set(text):
-        cause = f"A rating table cannot have the columns {table.columns}."
-        remedy = (
-            "Head it factor and relativity, with any of level, from, to, "
-            "factor_2, level_2, from_2, to_2 and note."
-        )
+    absent = [name for name in (*LABELS, *NUMBERS) if name not in text]
+    # Other columns are notes, but a misspelt heading would drop a band's edge or half an interaction.
+    doubtful = [
+        f"'{name}'"
+        for name in text
+        if name not in (*LABELS, *NUMBERS) and (nearest(name, absent) or name.rstrip("_0123456789") in SIDE)
+    ]
+    if doubtful or len(text) < table.width or {"factor", "relativity"} & set(absent):
+        cause = f"A rating table cannot be headed {', '.join(doubtful) or listing(table.columns)}."
+        remedy = "Use factor, level, from, to, factor_2, level_2, from_2, to_2 and relativity, each once."
         raise InputError(Problem(place, cause, remedy))
     blank = pl.Series(dtype=pl.String).extend_constant(None, table.height)
     decimal = decimal_mark(text[name] for name in NUMBERS if name in text)
@@ -90,8 +94,8 @@ def _is_base(factor: str | None, *rest: object) -> bool:
 
 
 def _rows(cells: pl.DataFrame, columns: Sequence[str], place: str) -> list[Row]:
-    first = cells.select("factor", "level", "from", "to").rows()
-    second = cells.select("factor_2", "level_2", "from_2", "to_2").rows()
+    first = cells.select(SIDE).rows()
+    second = cells.select(f"{name}_2" for name in SIDE).rows()
     names = list(dict.fromkeys(side[0] for side in first + second if side[0] and not _is_base(*side)))
     book_names = dict(zip(names, resolve(names, columns, place), strict=True))
     rows, problems = [], []
@@ -167,7 +171,7 @@ def _term(rows: Sequence[Row], place: str) -> Term:
     if math.prod(shape) > MOST_CELLS:
         cause = f"The interaction spans {math.prod(shape):,} cells, past the limit of {MOST_CELLS:,}."
         _refuse([rows[0].problem(place, cause, "Group its levels, or give the prices as a `column`.")])
-    # A pair that an interaction does not list has no effect; a level that a factor does not list has no price.
+    # An unlisted pair has no effect, but an unlisted level has no price.
     relativities = np.full(shape, np.nan if len(axes) == 1 else 1.0)
     filled_by = np.zeros(shape, dtype=np.int32)
     spans = [_spans(axis, [row.sides[index] for row in rows]) for index, axis in enumerate(axes)]

@@ -8,7 +8,6 @@ from fairaudit.models.checks import check_against, check_positive, check_scale
 from fairaudit.models.compose import Composite, compose
 from fairaudit.models.flips import flip_ranges
 from fairaudit.models.interface import Model, Scored
-from fairaudit.models.load import model_file
 from fairaudit.portfolio.book import Portfolio
 from fairaudit.spec.schema import Spec
 
@@ -26,12 +25,12 @@ def _score(name: str, model: Model, spec: Spec, portfolio: Portfolio, scored: Ma
         error = check_against(
             price, entry.check_column, portfolio, spec.where("models", name, "check_column")
         )
-    if model_file(entry):
+    if not parts:
         check_scale(price, entry.predicts, portfolio, place)
     return Scored(
         name,
         model,
-        parts[0].predicts if entry.blend else entry.predicts,
+        entry.predicts,
         price,
         out_of_fold=bool(parts) and all(part.out_of_fold for part in parts),
         check_error=error,

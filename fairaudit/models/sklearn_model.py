@@ -9,18 +9,17 @@ import polars as pl
 from sklearn.base import BaseEstimator, is_regressor
 
 from fairaudit.errors import InputError, Problem
+from fairaudit.models.explain import FEWEST_ROWS, MOST_ROWS
 from fairaudit.models.features import Feature, encode, in_chunks, matrix
 from fairaudit.models.names import resolve, unnamed
 from fairaudit.models.sklearn_levels import Usage, trace
 from fairaudit.stats.arrays import Floats
 
 BACKGROUND_ROWS = 16
+EXPLAINED_CELLS = 24_000  # rows x inputs; each costs two scores for every background row
 
 
 class SklearnModel:
-    # The permutation explainer calls the pipeline once a row, whatever the model's size.
-    explain_rows = 500
-
     def __init__(self, pipeline: Any, columns: Sequence[str], place: str) -> None:
         if not (isinstance(pipeline, BaseEstimator) and is_regressor(pipeline)):
             cause = f"The file holds a {type(pipeline).__name__} that is not a regressor."
@@ -36,6 +35,7 @@ class SklearnModel:
         # A column that the pipeline drops is no input, even if it was there in training.
         self._names = [name for name in self._all_names if name in usage.read]
         self.inputs = resolve(self._names, columns, place)
+        self.explain_rows = int(np.clip(EXPLAINED_CELLS // len(self.inputs), FEWEST_ROWS, MOST_ROWS))
         self._features: list[Feature] = []
         self._values: dict[str, np.ndarray] = {}  # by code, with the missing value last
         for name, column in zip(self._names, self.inputs, strict=True):
@@ -76,8 +76,17 @@ class SklearnModel:
         # A linear model can go below zero on a mix of two real policies, and a log cannot.
         floor = self._predict(codes).min() / 10
         background = codes[np.linspace(0, len(codes) - 1, BACKGROUND_ROWS).astype(int)]
+
+        def mean_log_price(known: Floats) -> Floats:
+            mixed = np.where(known > 0, codes[:, None, :], background).reshape(-1, codes.shape[1])
+            return np.log(np.maximum(self._predict(mixed), floor)).reshape(len(codes), -1).mean(axis=1)
+
+        # shap calls a model once for each row, and a pipeline is slow to start. So it gets one row, of
+        # which inputs are known, and each policy is one output of that row.
         explainer = shap.PermutationExplainer(
-            lambda rows: np.log(np.maximum(self._predict(rows), floor)), background, seed=0
+            lambda coalitions: np.array([mean_log_price(known) for known in coalitions]),
+            lambda mask, row: (mask * row)[None, :],
+            seed=0,
         )
-        values = explainer(codes, max_evals=2 * len(self.inputs) + 1, silent=True).values
-        return dict(zip(self.inputs, values.T, strict=True))
+        explained = explainer(np.ones((1, len(self.inputs))), max_evals=2 * len(self.inputs) + 1, silent=True)
+        return dict(zip(self.inputs, explained.values.reshape(len(self.inputs), -1), strict=True))
