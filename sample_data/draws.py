@@ -52,4 +52,4 @@ def claims(
     count = rng.poisson(expected / severity)
     amounts = severity * rng.lognormal(-(sigma**2) / 2, sigma, count.sum())
     total = np.bincount(np.repeat(np.arange(len(count)), count), amounts, len(count))
-    return count, total.round(2)
+    return count, total.astype(np.float64).round(2)

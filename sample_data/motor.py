@@ -130,7 +130,7 @@ def tariff() -> pl.DataFrame:
 def motor_book(policies: int = 50_000, seed: int = 1) -> pl.DataFrame:
     rng = np.random.default_rng(seed)
     age = (17 + 70 * rng.beta(1.7, 2.3, policies)).astype(np.int16)
-    numbers = {
+    numbers: dict[str, np.ndarray] = {
         "driver_age": age,
         "ncd": np.minimum((age - 17) * rng.beta(1.3, 2.2, policies), 15).astype(np.int16),
         "vehicle_group": (1 + 50 * rng.beta(1.8, 2.6, policies)).astype(np.int16),
@@ -139,7 +139,7 @@ def motor_book(policies: int = 50_000, seed: int = 1) -> pl.DataFrame:
     }
     cost = np.full(policies, BASE_RATE)
     for factor, (edges, relativities) in BANDS.items():
-        cost *= np.take(relativities, np.searchsorted(edges, numbers[factor], side="right"))
+        cost *= np.array(relativities)[np.searchsorted(edges, numbers[factor], side="right")]
     cost[(age < YOUNG) & (numbers["vehicle_group"] >= POWERFUL)] *= YOUNG_AND_POWERFUL
     columns = {name: pl.Series(values) for name, values in numbers.items()}
 
