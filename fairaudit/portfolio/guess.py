@@ -325,7 +325,7 @@ def new_business_tenure(tenure: Column, columns: list[Column]) -> tuple[int | No
         return None, "no row has tenure 0, so renewals only; write 1 if new business counts as year 1"
     for column in columns:
         previous = _is_price(column) and column.named(r"last|prev\w*|prior|expiring")
-        if previous and column.nonzero.filter(first).sum() > 0.5 * first.sum():
+        if previous and column.nonzero.filter(first).sum() > 0.5 * int(first.sum()):
             return None, f"rows at tenure 0 have a previous premium ({column.words}), so renewals only"
     if any(column.named(LAPSE) for column in columns):
         return (

@@ -93,6 +93,6 @@ def _describe(values: pl.Series, decimal: str) -> Column:
         # Lists, bytes and numbers with mixed decimal marks can take no role, and need not stop the draft.
         return Column(values.name, pl.repeat(None, len(values), dtype=pl.String, eager=True), None)
     missing = is_missing(labels)
-    if numbers.count() > 0.95 * (~missing).sum():
+    if numbers.count() > 0.95 * int((~missing).sum()):
         return Column(values.name, labels.set(missing, None), numbers)
     return Column(values.name, labels, None)

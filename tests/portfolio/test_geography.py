@@ -119,7 +119,7 @@ def test_reads_the_ons_layout_with_a_row_for_each_group(town: Path) -> None:
 
 
 def test_postcodes_match_in_any_case_or_spacing(town: Path) -> None:
-    spellings = ["ex11aa", " EX1  1AA ", "Ex1\u00a01aA", "E X 1 1 A A", "ex111aa", "e11aa"]
+    spellings = ["ex11aa", " EX1  1AA\t", "Ex1\u00a01aA", "E X 1 1 A A", "ex111aa", "e11aa"]
     assert join(town, {"postcode": spellings})[0]["lsoa"].to_list() == [KEPT] * 4 + [MERGED, SOUTH]
 
 
@@ -127,7 +127,9 @@ def test_postcodes_match_in_any_case_or_spacing(town: Path) -> None:
     "columns", [["PCD7", "LSOA21CD"], ["pcd", "lsoa21"], ["Postcode", "LSOA code (2021)"]]
 )
 def test_lookup_columns_go_by_any_of_their_names(town: Path, columns: list[str]) -> None:
-    lookup = pl.DataFrame([("E1  1AA", NORTH)], columns, orient="row").with_columns(lsoa11=pl.lit(SPLIT))
+    lookup = pl.DataFrame([("e1\u00a0 1aa", f" {NORTH}")], columns, orient="row").with_columns(
+        lsoa11=pl.lit(SPLIT)
+    )
     lookup.write_csv(town / "other.csv")
     assert shares(town, lookup="other.csv") == [None, None, None, 0.5]
 
@@ -253,7 +255,7 @@ def test_reads_the_ministrys_workbook(town: Path) -> None:
         ({"census": "msoa.csv"}, "no file gives each LSOA's MSOA"),
         ({"census": "imd2021.csv"}, "no column for the group"),
         ({"lookup": "bridge.csv"}, "no postcode column"),
-        ({"bridge": "lookup11.csv"}, "both a 2011 and a 2021"),
+        ({"bridge": "lookup11.csv"}, "both 2011 and 2021"),
         ({"deprivation": "bulk.csv"}, "Name one in deprivation_column"),
         ({"deprivation": "imd2021.csv", "deprivation_column": "Income Rnk"}, "Did you mean 'Income Rank'"),
         ({"lsoa": "postcode"}, r"No policy matches a Census area \(malformed 4\)"),

@@ -59,7 +59,8 @@ def join_geography(
     else:
         assert geography.postcode and lookup
         source = "postcode"
-        rows = frame.select(given=unspaced(geography.postcode))
+        given = unspaced(geography.postcode).str.strip_chars().str.to_uppercase()
+        rows = frame.lazy().select(given=given).collect()
         rows = rows.with_columns(lsoa=locate(rows["given"], lookup, place("lookup")))
     codes = rows["lsoa"].unique()
     codes = codes.filter(codes.str.contains(LSOA))

@@ -41,8 +41,8 @@ def read_bridge(path: Path, place: str) -> pl.DataFrame:
     """A row for each pair of overlapping areas: `lsoa11`, `lsoa21` and the latter's `name`."""
     table = read_table(path)
     old, new = (area_column(table.columns, "lsoa", year) for year in (2011, 2021))
-    if old is None or new is None:
-        cause = f"{path.name} does not have both a 2011 and a 2021 LSOA code column."
+    if old is None or new is None or table.is_empty():
+        cause = f"{path.name} does not hold both 2011 and 2021 LSOA codes."
         raise InputError(Problem(place, cause, "Use ONS's exact fit lookup, with LSOA11CD and LSOA21CD."))
     name = area_column(table.columns, "lsoa", 2021, "nm|name")
     return table.select(

@@ -23,13 +23,21 @@ AREA_CODES = {"scotland": r"^S\d{8}$", "northern_ireland": r"^(N\d{8}|95\w{6})$"
 
 @dataclass(frozen=True)
 class Lookup:
-    table: pl.DataFrame  # postcode, lsoa and, where asked for and present, the 2021 msoa
+    table: pl.DataFrame  # key, lsoa and, where asked for and present, the 2021 msoa
     year: int
 
 
 def unspaced(column: str) -> pl.Expr:
     """Spaces carry nothing, since the inward part is always the last three characters."""
-    return pl.col(column).cast(pl.String).str.replace_all(r"\s", "").str.to_uppercase()
+    text = pl.col(column).cast(pl.String)
+    for space in " \u00a0":  # literals, which are several times as fast as a pattern
+        text = text.str.replace_all(space, "", literal=True)
+    return text
+
+
+def _key(postcode: pl.Expr) -> pl.Expr:
+    """In base 36 a postcode, in either case, is a number of its own, and numbers join faster than text."""
+    return postcode.str.to_integer(base=36, strict=False).alias("key")
 
 
 def read_lookup(path: Path, place: str, *, with_msoa: bool) -> Lookup:
@@ -45,29 +53,28 @@ def read_lookup(path: Path, place: str, *, with_msoa: bool) -> Lookup:
     wanted = {postcode: "postcode", lsoa: "lsoa"}
     if with_msoa and year == 2021 and (msoa := area_column(columns, "msoa", 2021)):
         wanted[msoa] = "msoa"
-    # ONS pads with plain spaces only, and a literal is four times as fast as a pattern over 2.7m rows.
-    key = pl.col("postcode").str.replace_all(" ", "", literal=True).str.to_uppercase()
     with reading(source.place):
-        return Lookup(
-            source.scan(list(wanted)).rename(wanted).cast(pl.String).with_columns(key).collect(), year
-        )
+        rows = source.scan(list(wanted)).rename(wanted).cast(pl.String)
+        table = rows.select(_key(unspaced("postcode")), pl.exclude("postcode").str.strip_chars()).collect()
+    return Lookup(table, year)
 
 
 def locate(postcodes: pl.Series, lookup: Lookup, place: str) -> pl.Series:
-    """The lookup's LSOA for each postcode, in order, or null."""
-    # Read in base 36 a postcode is a number of its own, and numbers join faster than text.
-    key = pl.col("postcode").str.to_integer(base=36, strict=False)
-    rows = postcodes.to_frame("postcode").with_row_index()
-    keyed = rows.filter(pl.col("postcode").str.contains(POSTCODE)).select("index", key)
+    """The lookup's LSOA for each unspaced, upper-case postcode, in order, or null."""
+    postcode = pl.col("postcode")
+    rows = postcodes.to_frame("postcode").lazy().with_row_index()
+    keyed = rows.filter(postcode.str.contains(POSTCODE)).select("index", _key(postcode)).collect()
     # An inner join hashes the shorter side, where a left join would hash the whole lookup.
-    found = keyed.join(lookup.table.select(key, "lsoa"), on="postcode").drop("postcode")
-    if found["index"].n_unique() < found.height:
-        found = found.unique()
-        if (twice := found.filter(pl.col("index").is_duplicated())).height:
-            cause = f"The lookup puts {postcodes[twice['index']].sort()[0]} in more than one LSOA."
-            raise InputError(Problem(place, cause, "Use one release of the lookup."))
-    position = pl.repeat(None, rows.height, dtype=pl.UInt32, eager=True)
-    return found["lsoa"].gather(position.scatter(found["index"], pl.int_range(found.height, eager=True)))
+    found = keyed.join(lookup.table.select("key", "lsoa"), on="key")
+    position = pl.repeat(None, len(postcodes), dtype=pl.UInt32, eager=True)
+    position.scatter(found["index"], pl.int_range(found.height, dtype=pl.UInt32, eager=True))
+    if (
+        position.count() < found.height
+        and (twice := found.unique().filter(pl.col("index").is_duplicated())).height
+    ):
+        cause = f"The lookup puts {postcodes[twice['index']].sort()[0]} in more than one LSOA."
+        raise InputError(Problem(place, cause, "Use one release of the lookup."))
+    return found["lsoa"].gather(position)
 
 
 def nation(column: str, patterns: dict[str, str]) -> pl.Expr:
