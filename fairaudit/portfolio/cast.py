@@ -30,26 +30,31 @@ def to_number(
     `decimal` is the decimal mark to assume where the column's own values leave it open. A value that is
     no finite number raises InputError, or with `strict=False` becomes null.
     """
-    _refuse_nested(series, place)
+    refuse_nested(series, place)
     if series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.Null):
         # A Decimal goes through text to reach the nearest float.
-        exact = series.cast(pl.String) if series.dtype.is_decimal() else series
-        numbers = exact.cast(pl.Float64)
-        unread = pl.repeat(False, len(series), eager=True)
+        numbers = (series.cast(pl.String) if series.dtype.is_decimal() else series).cast(pl.Float64)
+        unread = None
     else:
         numbers, unread = _parse(series.cast(pl.String), place, decimal)
-    if series.dtype.is_integer() and series.dtype not in (pl.Int64, pl.UInt64, pl.Int128):
+    if unread is None and numbers.is_between(-LARGEST, LARGEST).all():
         return numbers
-    sound = numbers.abs() < LARGEST
+    unsound = ~numbers.is_between(-LARGEST, LARGEST).fill_null(True)
     if strict:
-        wrong = unread | (~sound & numbers.is_not_nan())
-        refuse_values(series, wrong, place, "a number", "Correct or blank such cells.")
-    return numbers if sound.all() else numbers.set(~sound.fill_null(False), None)
+        wrong = unsound & numbers.is_not_nan()
+        refuse_values(
+            series,
+            wrong if unread is None else wrong | unread,
+            place,
+            "a number",
+            "Correct or blank such cells.",
+        )
+    return numbers.set(unsound, None)
 
 
 def to_label(series: pl.Series, place: str = "") -> pl.Series:
     """Text with single spaces and none around it. A blank is null, 12.0 is `12`, and TRUE is `true`."""
-    _refuse_nested(series, place)
+    refuse_nested(series, place)
     if series.dtype.is_float():
         series = series.fill_nan(None)
     text = series.cast(pl.String)
@@ -65,7 +70,7 @@ def to_label(series: pl.Series, place: str = "") -> pl.Series:
 
 def to_id(series: pl.Series, place: str = "") -> pl.Series:
     """Int64 where every id is a plain whole number, however it is stored; otherwise text."""
-    _refuse_nested(series, place)
+    refuse_nested(series, place)
     if series.dtype.is_float():
         series = series.fill_nan(None)
         remedy = "Export the ids as text or integers: a float this large has lost its last digits."
@@ -103,7 +108,7 @@ def to_flag(series: pl.Series, place: str = "") -> pl.Series:
 
 def to_date(series: pl.Series, place: str = "", written: str | None = None) -> pl.Series:
     """Dates, from text in the format `written`, or else in the one format that fits every value."""
-    _refuse_nested(series, place)
+    refuse_nested(series, place)
     if series.dtype in (pl.Date, pl.Datetime):
         return series.dt.date()
     text = series.cast(pl.String)
@@ -147,11 +152,13 @@ def refuse_values(series: pl.Series, wrong: pl.Series, place: str, expected: str
         raise InputError(Problem(_at(place, series), cause, remedy))
 
 
-def _parse(text: pl.Series, place: str, decimal: str | None) -> tuple[pl.Series, pl.Series]:
-    """The numbers, and which cells hold something else."""
+def _parse(text: pl.Series, place: str, decimal: str | None) -> tuple[pl.Series, pl.Series | None]:
+    """The numbers, and which cells, if any, hold something else."""
     plain = text.cast(pl.Float64, strict=False)
-    if decimal != "," and plain.null_count() == text.null_count():
-        return plain, pl.repeat(False, len(text), eager=True)
+    if plain.null_count() == text.null_count() and not (
+        decimal == "," and text.str.contains(".", literal=True).any()
+    ):
+        return plain, None
     bare = _bare(text)
     fits = {mark: bare.str.contains(pattern) for mark, pattern in WRITTEN.items()}
     shown = _shown(fits)
@@ -199,7 +206,7 @@ def _dates(days: pl.Series, form: str, place: str) -> pl.Series:
     return dates.set((dates.dt.year() < 1900).fill_null(False), None)
 
 
-def _refuse_nested(series: pl.Series, place: str) -> None:
+def refuse_nested(series: pl.Series, place: str) -> None:
     if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Duration):
         cause = f"It holds values of type {series.dtype}."
         raise InputError(Problem(_at(place, series), cause, "Give one number or label a row."))

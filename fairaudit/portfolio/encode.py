@@ -21,7 +21,9 @@ def make_factor(series: pl.Series) -> Factor:
     if series.dtype.is_numeric():
         coding = _numeric_coding(series)
     else:
-        levels = distinct(tidy_levels(series, merge_case=True))[0]
+        levels = distinct(series)[0]
+        if levels.str.to_lowercase().is_duplicated().any():
+            levels = distinct(tidy_levels(series, merge_case=True))[0]
         coding = Coding(series.name, (*levels.filter(levels.str.to_lowercase() != "unknown"), UNKNOWN))
     return Factor(coding, encode(coding, series))
 

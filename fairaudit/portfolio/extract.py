@@ -1,18 +1,20 @@
 """Reads the columns that are needed from a book, and types each by its role."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import polars as pl
 
 from fairaudit.errors import InputError, Problem
-from fairaudit.portfolio.cast import decimal_mark, to_date, to_flag, to_id, to_number
+from fairaudit.portfolio.cast import decimal_mark, refuse_nested, to_date, to_flag, to_id, to_number
 from fairaudit.portfolio.columns import Role
 from fairaudit.portfolio.levels import to_levels
 from fairaudit.portfolio.read import Table, reading, refuse_size
 from fairaudit.portfolio.typed import by_content
 
 DECIMAL_SAMPLE = 5_000
+FEWEST_SUMMED = 10
 NUMERIC: Sequence[Role] = ("number", "measure", "content")
 
 
@@ -38,7 +40,7 @@ def extract(
         for n, (name, role) in enumerate(roles.items()):
             raw = rows.select(pl.nth(n)).collect().to_series()
             try:
-                columns[name] = _typed(raw, role, table.place, decimal, date_format).alias(name)
+                columns[name] = _typed(raw, role, table, decimal, date_format).alias(name)
             except InputError as error:
                 problems += error.problems
             else:
@@ -47,13 +49,25 @@ def extract(
         raise InputError(*problems)
     if roles and sample.is_empty():
         raise InputError(Problem(table.place, "The table has a header and no rows.", "Check the extract."))
+    for name, role in roles.items():
+        if role == "measure" and table.text:
+            _refuse_totals(columns[name], table.place)
     return Extract(pl.DataFrame(columns), ids, decimal)
 
 
-def _typed(raw: pl.Series, role: Role, place: str, decimal: str | None, date_format: str | None) -> pl.Series:
-    if raw.dtype.is_nested() or raw.dtype in (pl.Object, pl.Duration):
-        cause = f"Column '{raw.name}' holds values of type {raw.dtype}."
-        raise InputError(Problem(place, cause, "Give one number or label a row."))
+def _refuse_totals(measure: pl.Series, place: str) -> None:
+    """A spreadsheet's last line of totals would pass for one very large policy, and double the book."""
+    last, above = measure[-1], measure.head(-1)
+    if last and (above > 0).sum() >= FEWEST_SUMMED and math.isclose(last, above.sum(), rel_tol=1e-3):
+        cause = f"The last row's '{measure.name}', {last:,.2f}, is the total of the rows above it."
+        raise InputError(Problem(place, cause, "Delete the row of totals."))
+
+
+def _typed(
+    raw: pl.Series, role: Role, table: Table, decimal: str | None, date_format: str | None
+) -> pl.Series:
+    place = table.place
+    refuse_nested(raw, place)
     if raw.dtype in (pl.Binary, pl.Null, pl.Time):
         raw = raw.cast(pl.String)
     match role:
@@ -68,4 +82,4 @@ def _typed(raw: pl.Series, role: Role, place: str, decimal: str | None, date_for
         case "label" | "area":
             return to_levels(raw, place)
         case "content":
-            return by_content(raw, place, decimal)
+            return by_content(raw, place, decimal, all_text=table.text)

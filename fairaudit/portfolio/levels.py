@@ -23,7 +23,8 @@ def distinct(series: pl.Series) -> tuple[pl.Series, Codes]:
         codes = series.replace_strict(
             values, pl.Series(np.arange(len(values), dtype=np.uint32)), default=None
         )
-    codes = codes.cast(pl.UInt32).fill_null(len(values))
+    if codes.has_nulls():
+        codes = codes.cast(pl.UInt32).fill_null(len(values))
     return values.alias(series.name).extend_constant(None, 1), codes.to_numpy()
 
 

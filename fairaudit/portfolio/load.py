@@ -1,6 +1,7 @@
 """From a file to the Portfolio: read, order, join the claims, set aside, add geography, encode."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from fairaudit.portfolio.columns import Role, added_columns, needed_columns, seg
 from fairaudit.portfolio.encode import make_factor, period_factor
 from fairaudit.portfolio.extract import extract
 from fairaudit.portfolio.header import absent_column, find_column
-from fairaudit.portfolio.levels import tidy_levels, to_levels
+from fairaudit.portfolio.levels import distinct, tidy_levels, to_levels
 from fairaudit.portfolio.order import hashed_order
 from fairaudit.portfolio.read import Table, frame_table, open_table
 from fairaudit.portfolio.reconcile import Rows, by_group, by_reason
@@ -25,6 +26,8 @@ from fairaudit.portfolio.row_filter import filter_columns
 from fairaudit.portfolio.set_aside import AUDITED, exposure_years, possible_exposure, row_reasons
 from fairaudit.spec.schema import Spec
 from fairaudit.stats.arrays import Codes, Floats
+
+ENCODERS = 2  # each holds a few copies of a column, so more would cost memory
 
 
 def book_columns(spec: Spec, frame: Any = None) -> list[str]:
@@ -61,7 +64,8 @@ def load_portfolio(
     facts["repeated_ids"] = 0 if policy is None else int(np.count_nonzero(np.bincount(policy) > 1))
     del audited, others
 
-    factors = {name: _factor(typed[name]) for name in book.factors}
+    with ThreadPoolExecutor(ENCODERS) as pool:
+        factors = dict(zip(book.factors, pool.map(_factor, map(typed.get_column, book.factors)), strict=True))
     renewal = spec.renewal
     return Portfolio(
         frame=typed,
@@ -184,7 +188,7 @@ def _tidied(frame: pl.DataFrame, model_inputs: set[str]) -> tuple[pl.DataFrame, 
     merged = {}
     for series in [each for each in frame if isinstance(each.dtype, pl.Enum)]:
         spelt = tidy_levels(series, merge_case=False)
-        levels = spelt.dtype.categories  # type: ignore[attr-defined]
+        levels = distinct(spelt.clear())[0]
         if variants := len(levels) - levels.str.to_lowercase().n_unique():
             merged[series.name] = variants
             spelt = spelt if series.name in model_inputs else tidy_levels(spelt, merge_case=True)

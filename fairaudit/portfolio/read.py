@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import fastexcel
 import polars as pl
 
 from fairaudit import limits
@@ -112,9 +113,15 @@ def reading(place: str) -> Iterator[None]:
     """Turns a library's refusal of a file into a message."""
     try:
         yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, csv.Error, OSError) as error:
+    except (
+        pl.exceptions.PolarsError,
+        pl.exceptions.PanicException,
+        fastexcel.FastExcelError,
+        csv.Error,
+        OSError,
+    ) as error:
         cause = f"The table cannot be read: {str(error).strip().splitlines()[0][:300].rstrip('.')}."
-        remedy = "Save it again as Parquet, CSV or xlsx, with the same columns in every row and part."
+        remedy = "Save it again as Parquet, CSV or xlsx, whole and with no password."
         raise InputError(Problem(place, cause, remedy)) from error
 
 
@@ -160,10 +167,11 @@ def _csv(file: Path) -> Table:
     content = text.replace("\r\n", "\n").replace("\r", "\n").encode()
     sample = content[:SAMPLE_BYTES].decode(errors="ignore")
     layouts = [layout for separator in SEPARATORS if (layout := _layout(sample, separator))]
-    if not layouts or "\0" in sample:
-        raise InputError(
-            Problem(str(file), "The file is empty, or is not text.", "Give Parquet, CSV or xlsx.")
-        )
+    if "\0" in sample or decoded is None:
+        cause = "The file holds bytes that are not text, such as NUL."
+        raise InputError(Problem(str(file), cause, "Give Parquet, xlsx, or CSV saved as UTF-8."))
+    if not layouts:
+        raise InputError(Problem(str(file), "The file is empty.", "Check the extract."))
     _, separator, header, skip = max(layouts, key=lambda layout: layout[0])
     refuse_size(str(file), columns=len(header))
     # One spare column catches rows with more cells than the header, which would put values under wrong names.
@@ -197,23 +205,17 @@ def _layout(sample: str, separator: str) -> tuple[tuple[int, int], str, list[str
 
 
 def _workbook(file: Path, sheet: str | None) -> Table:
-    import fastexcel
-
-    try:
-        book = fastexcel.read_excel(file.read_bytes())
-        if sheet is not None and sheet not in book.sheet_names:
-            cause = f"The workbook has no sheet '{sheet}'."
-            raise InputError(Problem(str(file), cause, did_you_mean(sheet, book.sheet_names)))
-        tops = {
-            name: book.load_sheet(name, header_row=None, skip_rows=0, n_rows=SAMPLE_ROWS, dtypes="string")
-            for name in ([sheet] if sheet else book.sheet_names)
-        }
-        samples = {
-            name: top.to_polars().rows() for name, top in tops.items() if top.visible == "visible" or sheet
-        }
-    except fastexcel.FastExcelError as error:
-        cause = f"The workbook cannot be read: {str(error).splitlines()[0]}."
-        raise InputError(Problem(str(file), cause, "Save it again as xlsx, with no password.")) from error
+    book = fastexcel.read_excel(file.read_bytes())
+    if sheet is not None and sheet not in book.sheet_names:
+        cause = f"The workbook has no sheet '{sheet}'."
+        raise InputError(Problem(str(file), cause, did_you_mean(sheet, book.sheet_names)))
+    tops = {
+        name: book.load_sheet(name, header_row=None, skip_rows=0, n_rows=SAMPLE_ROWS, dtypes="string")
+        for name in ([sheet] if sheet else book.sheet_names)
+    }
+    samples = {
+        name: top.to_polars().rows() for name, top in tops.items() if top.visible == "visible" or sheet
+    }
     headers = {name: at for name, sample in samples.items() if (at := header_row(sample)) is not None}
     # A cover or a page of notes is no table: it has one column, or nothing under its first row.
     tables = [n for n, at in headers.items() if sum(map(bool, samples[n][at])) > 1 and samples[n][at + 1 :]]

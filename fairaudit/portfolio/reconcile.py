@@ -34,8 +34,12 @@ class Rows:
 
 
 def by_reason(rows: Rows) -> pl.DataFrame:
-    whole = _totals(rows, np.zeros(len(rows.reasons), np.uint8), ["file"])
-    return pl.concat([whole, _totals(rows, rows.reasons, REASONS)]).rename({"label": "reason"})
+    parts = _totals(rows, rows.reasons, REASONS)
+    # A policy can have rows under several reasons, so only the other columns add up.
+    policies = len(rows.reasons) if rows.policy is None else int(rows.policy[-1]) + 1
+    sums = parts.select(pl.when(pl.col(name).count() > 0).then(pl.col(name).sum()) for name in TOTALS)
+    whole = sums.with_columns(label=pl.lit("file"), policies=pl.lit(policies, pl.Int64))
+    return pl.concat([whole.select(parts.columns), parts]).rename({"label": "reason"})
 
 
 def by_group(

@@ -5,10 +5,12 @@ import re
 import polars as pl
 
 from fairaudit.errors import InputError, Problem
+from fairaudit.portfolio.cast import to_date
 from fairaudit.portfolio.levels import distinct, tidy_levels
 from fairaudit.spec.schema import Spec
 from fairaudit.stats.arrays import Flags
 
+LIKE_A_DATE = r"^(\d{4}[-/]\d\d[-/]\d\d|\d\d?[-/. ]\w{1,3}[-/. ]\d{4}|\d\d?/\d\d?/\d\d)([ T]\d\d?:.*)?$"
 EXAMPLE = "Write one condition on the book's columns, such as product = 'Motor' AND year >= 2025."
 
 
@@ -18,7 +20,7 @@ def filter_columns(spec: Spec) -> list[str]:
 
 def passes_filter(frame: pl.DataFrame, spec: Spec) -> Flags:
     """A row for which the condition is null fails it, as in SQL."""
-    columns = [_comparable(frame[name]) for name in dict.fromkeys(filter_columns(spec))]
+    columns = [_comparable(frame[name], spec) for name in dict.fromkeys(filter_columns(spec))]
     try:
         result = pl.DataFrame(columns).select(_condition(spec)).to_series()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
@@ -38,20 +40,23 @@ def _condition(spec: Spec) -> pl.Expr:
     if re.search(r"(?i)read_(csv|parquet|ipc|json)", text) or re.search(r"(?i)\bselect\b|;", unquoted):
         raise _refusal(spec, "A filter cannot hold a query or read a file.")
     try:
-        return pl.sql_expr(text)
+        # polars will not compare a date with text, as other SQL does.
+        return pl.sql_expr(re.sub(r"(?i)(?:\bDATE\s*)?('\d{4}-\d\d-\d\d')", r"DATE \1", text))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise _refusal(spec, f"The filter is not a SQL condition: {_first_line(error)}.") from error
 
 
-def _comparable(series: pl.Series) -> pl.Series:
+def _comparable(series: pl.Series, spec: Spec) -> pl.Series:
     """An Enum refuses comparison with a level that it lacks, so labels go back to text, flags or dates."""
     if not isinstance(series.dtype, pl.Enum):
         return series
     levels, codes = distinct(tidy_levels(series, merge_case=True))
     if levels.is_in(["true", "false"]).all():
         levels = levels == "true"
-    elif levels.str.contains(r"^\d{4}-\d\d-\d\d$").all():
-        levels = levels.str.to_date("%Y-%m-%d", strict=False)
+    elif levels.str.contains(LIKE_A_DATE).all():
+        # As text, 13/01/2026 would come before 2026-01-01.
+        written = None if levels.str.contains(r"^\d{4}-").all() else spec.portfolio.date_format
+        return to_date(series, spec.where("portfolio", "filter"), written)
     return levels.gather(codes)
 
 

@@ -43,20 +43,33 @@ def _portfolio(spec: Spec) -> Faults:
 def _roles(spec: Spec) -> Faults:
     """An outcome or a price among the factors would explain everything, and hide every proxy."""
     book = spec.portfolio
-    measures = {column: "a price" for _, column in spec.price_columns()}
-    for role in ("id", "exposure", "claim_count", "claim_amount", "holdout"):
-        if column := getattr(book, role):
-            if column in measures:
-                cause = f"'{column}' is also {measures[column]}."
-                yield Fault(("portfolio", role), cause, "Give each role a column of its own.")
-            measures[column] = f"the {role.replace('_', ' ')} column"
+    prices = [column for _, column in spec.price_columns()]
+    prices += [model.check_column for model in spec.models.values() if model.check_column]
+    prices += [spec.renewal.enbp] if spec.renewal and spec.renewal.enbp else []
+    taken = dict.fromkeys(prices, "a price")
+    roles = {
+        ("portfolio", "id"): "the id",
+        ("portfolio", "exposure"): "the exposure",
+        ("portfolio", "claim_count"): "an outcome",
+        ("portfolio", "claim_amount"): "an outcome",
+        ("portfolio", "holdout"): "the holdout flag",
+        ("portfolio", "date"): "the date",
+        ("renewal", "tenure"): "the tenure",
+        ("geography", "postcode"): "the area",
+        ("geography", "lsoa"): "the area",
+    }
+    for (section, key), role in roles.items():
+        column = getattr(getattr(spec, section), key, None)
+        if column and taken.setdefault(column, role) != role:
+            cause = f"'{column}' is also {taken[column]}."
+            yield Fault((section, key), cause, "Give each role a column of its own.")
     for n, factor in enumerate(book.factors):
-        if factor in measures:
-            cause = f"'{factor}' is {measures[factor]}, so it cannot be a rating factor."
+        if taken.get(factor) not in (None, "the date", "the tenure", "the area"):
+            cause = f"'{factor}' is {taken[factor]}, so it cannot be a rating factor."
             yield Fault(("portfolio", "factors", n), cause, "Take it out of the factors.")
     for name in spec.protected:
-        if name in measures:
-            cause = f"'{name}' is {measures[name]}, so it cannot be an attribute."
+        if taken.get(name) not in (None, "the tenure"):
+            cause = f"'{name}' is {taken[name]}, so it cannot be an attribute."
             yield Fault(("protected", name), cause, "Name the column that holds the attribute.")
 
 

@@ -43,7 +43,9 @@ def validate(data: dict[str, Any]) -> tuple[Spec | None, list[Fault]]:
             return Spec.model_validate(data), faults
         except ValidationError as failure:
             errors = failure.errors(include_url=False)
-        faults += [_explain(error) for error in errors if error["loc"] not in dropped]
+        # A key that is missing because it was misspelt is one problem, not two.
+        known = dropped | {_meant(error["loc"]) for error in errors if error["type"] == "extra_forbidden"}
+        faults += [_explain(error) for error in errors if not _echo(error, known)]
         # Last first, so that taking an item from a list moves none of those still to go.
         if not all([_mend(data, error, dropped) for error in reversed(errors)]):
             return None, faults
@@ -70,10 +72,22 @@ def _mend(data: dict[str, Any], error: ErrorDetails, dropped: set[Key]) -> bool:
         value = holder.pop(key[-1])
     except (KeyError, IndexError, TypeError, AttributeError):
         return False
-    dropped.update({key, key[:-1]} if isinstance(key[-1], int) else {key})
-    if error["type"] == "extra_forbidden" and (meant := nearest(str(key[-1]), _fields(key[:-1]))):
-        holder.setdefault(meant, value)
+    dropped.add(key)
+    if error["type"] == "extra_forbidden" and (meant := _meant(key)):
+        holder.setdefault(meant[-1], value)
     return True
+
+
+def _echo(error: ErrorDetails, known: set[Key | None]) -> bool:
+    """Whether an error only follows from a fault already found."""
+    if error["type"] == "too_short":
+        return any(key and key[:-1] == error["loc"] for key in known)
+    return error["type"] == "missing" and error["loc"] in known
+
+
+def _meant(key: Key) -> Key | None:
+    name = nearest(str(key[-1]), _fields(key[:-1]))
+    return (*key[:-1], name) if name else None
 
 
 def _explain(error: ErrorDetails) -> Fault:
