@@ -1,10 +1,35 @@
-"""Names for the arrays that pass between modules."""
+"""Names for the arrays that pass between modules, and sums by level."""
 
-from typing import Any
+from collections.abc import Iterator
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import PlainSerializer, PlainValidator
 
 Floats = NDArray[np.float64]
 Codes = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
+# An array in a record that an export holds as JSON.
+Stored = Annotated[NDArray[Any], PlainValidator(np.asarray), PlainSerializer(np.ndarray.tolist)]
+
+CHUNK = 1 << 17
+
+
+def chunks(rows: int) -> Iterator[slice]:
+    return (slice(start, min(start + CHUNK, rows)) for start in range(0, rows, CHUNK))
+
+
+def totals(codes: Codes, values: Floats, size: int = 0) -> Floats:
+    """The sum of `values` at each level."""
+    return np.asarray(np.bincount(codes, values, size), dtype=np.float64)
+
+
+def cross(first: Codes, second: Codes, second_size: int) -> Codes:
+    """One code for each pair of levels."""
+    return first.astype(np.intp) * second_size + second
+
+
+def divide(top: Any, bottom: Any, otherwise: float = np.nan) -> Floats:
+    top, bottom = np.broadcast_arrays(np.asarray(top, float), np.asarray(bottom, float))
+    return np.divide(top, bottom, out=np.full(top.shape, otherwise, float), where=bottom != 0)

@@ -1,0 +1,142 @@
+"""Additive models on coded factors, with credibility: each level is shrunk as far as the data ask.
+
+One learner serves for the price's surrogate, the propensities and the claims. It fits by backfitting on
+sums by level, so a factor with 50,000 levels costs little more than one with five.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal
+
+import numpy as np
+from numba import njit
+from scipy.special import expit, logit
+
+from fairaudit.stats.arrays import Codes, Floats, Stored, totals
+
+Family = Literal["normal", "poisson", "binomial"]
+KNOTS = 8
+GRID = np.r_[0, 10.0 ** np.arange(-2, 13, 0.5)]  # prior variance, over that of a typical level's mean
+
+
+@dataclass(frozen=True)
+class Additive:
+    intercept: float
+    effects: tuple[Stored, ...]
+
+    def predict(self, codes: Sequence[Codes] | Codes) -> Floats:
+        """The linear predictor."""
+        total = np.full(len(codes[0]), self.intercept)
+        for effect, column in zip(self.effects, codes, strict=True):
+            if effect.any():
+                total += effect.take(column)
+        return total
+
+
+def _best_variance(information: Floats, score: Floats) -> float:
+    """The prior variance with the highest marginal likelihood, or zero on weak evidence."""
+    step = max(len(score) // 2000, 1)
+    information, score = information[::step], score[::step]
+    if not information.any():
+        return 0.0
+    grid = GRID[:, None] / information[information > 0].mean()
+    likelihood = (grid * score**2 / (1 + grid * information) - np.log1p(grid * information)).sum(axis=1)
+    return float(grid[likelihood.argmax(), 0]) if likelihood.max() > 1 else 0.0
+
+
+@cache
+def _ramps(levels: int) -> Floats:
+    """A basis for a curve over ordered levels: a trend, and a random walk between knots."""
+    place, knots = np.linspace(0, 1, levels - 1)[:, None], min(KNOTS, levels - 2)
+    basis = np.hstack([2 * place, np.clip(place * knots - np.arange(knots), 0, 1)])
+    return np.vstack([basis, basis.mean(axis=0)])  # the last level, Unknown, has no place in the order
+
+
+def shrink(information: Floats, score: Floats, ordered: bool) -> tuple[Floats, float]:
+    """Empirical Bayes effects for levels whose raw means are score / information, and their freedom."""
+    curve, freedom = np.zeros(len(score)), 0.0
+    if ordered and len(score) > 4 and information.any():
+        basis = _ramps(len(score))
+        basis = basis - information @ basis / information.sum()
+        strength, axes = np.linalg.eigh(basis.T * information @ basis)
+        strength, projected = np.maximum(strength, 0), score @ basis @ axes
+        variance = _best_variance(strength, projected)
+        gain = variance / (1 + variance * strength)
+        curve, freedom = basis @ axes @ (gain * projected), float(gain @ strength)
+        score = score - information * curve
+    variance = _best_variance(information, score)
+    gain = variance / (1 + variance * information)
+    return curve + gain * score, freedom + float(gain @ information)
+
+
+@njit(cache=True, nogil=True)
+def _step(
+    moved: Codes,
+    change: Floats,
+    codes: Codes,
+    linear: Floats,
+    gradient: Floats,
+    curvature: Floats,
+    sums: Floats,
+) -> None:
+    """Apply one factor's change and, in the same pass, sum by the next factor."""
+    for row in range(len(codes)):
+        linear[row] += change[moved[row]]
+        gradient[row] -= curvature[row] * change[moved[row]]
+        sums[codes[row], 0] += gradient[row]
+        sums[codes[row], 1] += curvature[row]
+
+
+def fit_additive(
+    codes: Codes,
+    shapes: Sequence[tuple[int, bool]],
+    y: Floats,
+    weight: Floats,
+    family: Family,
+    unit: Codes | None = None,
+    sweeps: int = 4,
+) -> tuple[Additive, float]:
+    """Fit the mean of `y`; also give the degrees of freedom spent.
+
+    `codes` is int32, a row for each factor; `shapes` has each one's levels and whether they are ordered.
+    Rows that share a `unit` count as one observation.
+    """
+    mean = float(weight @ y / weight.sum())
+    links = {"normal": lambda m: m, "poisson": lambda m: np.log(max(m, 1e-12))}
+    intercept = float(links.get(family, lambda m: logit(np.clip(m, 1e-6, 1 - 1e-6)))(mean))
+    effects = [np.zeros(size) for size, _ in shapes]
+    # Coarse factors go first, so that a fine one nested in them takes only what they leave.
+    order = np.argsort([size for size, _ in shapes], kind="stable")
+    units = len(y) if unit is None else int(np.count_nonzero(np.diff(unit))) + 1
+    freedom, linear, settled = 0.0, np.full(len(y), intercept), np.inf
+    for _ in range(sweeps):
+        if family == "normal":
+            fitted, curvature = linear, weight
+        elif family == "poisson":
+            curvature = weight * (fitted := np.exp(linear))
+        else:
+            fitted = expit(linear)
+            curvature = weight * np.maximum(fitted * (1 - fitted), 1e-3 * min(mean, 1 - mean) + 1e-12)
+        gradient = weight * (y - fitted)
+        residual = gradient if unit is None else totals(unit, gradient)
+        dispersion = max(residual @ residual / curvature.sum() / max(1 - freedom / units, 0.02), 1e-12)
+        if family == "normal" and dispersion > 0.995 * settled:
+            break
+        settled, freedom, level = dispersion, 0.0, gradient.sum() / curvature.sum()
+        intercept += level
+        moved = order[0]
+        change = np.full(shapes[moved][0], level)
+        for j in order:
+            sums = np.zeros((shapes[j][0], 2))
+            _step(codes[moved], change, codes[j], linear, gradient, curvature, sums)
+            score, information = sums.T / dispersion
+            effect, spent = shrink(information, score + information * effects[j], shapes[j][1])
+            moved, change, freedom = j, effect - effects[j], freedom + spent
+            if family != "normal":  # Newton's step overshoots where a rate is far from its start
+                change = np.where(change > 0, np.log1p(abs(change)), change).clip(-2.5, 2.5)
+            effects[j] = effects[j] + change
+        linear += change.take(codes[moved])
+    if family == "poisson":
+        intercept += float(np.log(max(mean, 1e-12) * weight.sum() / (weight @ np.exp(linear))))
+    return Additive(float(intercept), tuple(effects)), freedom

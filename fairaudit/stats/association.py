@@ -1,0 +1,163 @@
+"""How strongly a factor goes with an attribute.
+
+`targets` has a row for each thing predicted: one for a number or a two-group attribute, and an indicator
+for each group otherwise. Weights are exposure. `block` is each row's jackknife block.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fairaudit.stats.additive import shrink
+from fairaudit.stats.arrays import Codes, Floats, cross, divide, totals
+from fairaudit.stats.estimate import BLOCKS, Estimate, jackknife
+from fairaudit.stats.ranks import mid_ranks
+
+FOLDS = 5
+
+
+def _level_means(
+    cell: Codes, size: int, ordered: bool, weighted: Floats, mass: Floats, noise: float
+) -> Floats:
+    """Each row's shrunk level mean, from the other folds."""
+    sums = totals(cell, weighted, FOLDS * size).reshape(FOLDS, size)
+    other_sums, other_mass = sums.sum(axis=0) - sums, mass.sum(axis=0) - mass
+    means = [shrink(m / noise, s / noise, ordered)[0] for s, m in zip(other_sums, other_mass, strict=True)]
+    return np.concatenate(means).take(cell)
+
+
+def screen(
+    codes: Sequence[Codes] | Codes,
+    shapes: Sequence[tuple[int, bool]],
+    targets: Floats,
+    weight: Floats,
+    unit: Codes,
+    block: Codes,
+) -> tuple[Estimate, Floats, Floats]:
+    """Each factor's out-of-fold R² and partial correlation, and the R² of each pair added together.
+
+    A factor enters as its out-of-fold level means of the target, so levels are never read as ordered
+    codes. The partial correlation is that of these means with the target, given all the others.
+    """
+    count, units = len(shapes), int(np.count_nonzero(np.diff(unit))) + 1
+    fold, root = unit % FOLDS, np.sqrt(weight)
+    gain, spread = np.zeros((BLOCKS, count)), np.zeros((BLOCKS, 1))
+    moments, encoded = np.zeros((count + 1, count + 1)), np.empty((count + 1, len(weight)))
+    for target in targets:
+        centred = target - weight @ target / weight.sum()
+        weighted = weight * centred
+        total = weighted @ centred
+        if total < 1e-12:
+            continue
+        noise = float((totals(unit, weighted) ** 2).sum() / weight.sum())
+        spread[:, 0] += totals(block, weighted * centred, BLOCKS)
+        for j, (size, ordered) in enumerate(shapes):
+            cell = cross(fold, codes[j], size)
+            mass = totals(cell, weight, FOLDS * size).reshape(FOLDS, size)
+            between = divide(totals(codes[j], weighted, size) ** 2, mass.sum(axis=0), 0).sum()
+            left = units - np.count_nonzero(mass.sum(axis=0))
+            within = np.clip((1 - between / total) * units / left, 1e-4, 1) if left > 10 else 1.0
+            means = _level_means(cell, size, ordered, weighted, mass, noise * within)
+            gain[:, j] += totals(block, means * (2 * weighted - weight * means), BLOCKS)
+            np.multiply(means, root, out=encoded[j])
+        encoded[-1] = centred * root
+        moments += encoded @ encoded.T
+    scale = np.sqrt(np.diag(moments))
+    correlation = divide(moments, np.outer(scale, scale), 0)
+    np.fill_diagonal(correlation, 1 + 1e-4)  # keeps duplicate factors invertible
+    precision = np.linalg.inv(correlation)
+    partial = -precision[-1, :-1] / np.sqrt(precision[-1, -1] * np.diag(precision)[:-1])
+    r, shared = np.maximum(correlation[-1, :-1], 0), correlation[:-1, :-1]
+    together = (r**2 + r[:, None] ** 2 - 2 * np.outer(r, r) * shared) / (1 + 1e-3 - shared**2)
+    return at_least_zero(jackknife(np.divide, gain, spread)), np.clip(partial, 0, 1), together.clip(0, 1)
+
+
+def at_least_zero(estimate: Estimate) -> Estimate:
+    return estimate.through(lambda figure: np.maximum(figure, 0))
+
+
+def r_squared(targets: Floats, predicted: Floats, weight: Floats, block: Codes) -> Estimate:
+    spread = ((targets - (targets @ weight / weight.sum())[:, None]) ** 2).sum(axis=0)
+    gain = spread - ((targets - predicted) ** 2).sum(axis=0)
+    return at_least_zero(jackknife(np.divide, *(totals(block, weight * a, BLOCKS) for a in (gain, spread))))
+
+
+def _pointwise(codes: Codes, size: int, group: Codes, groups: int, weight: Floats) -> Floats:
+    cell = cross(codes, group, groups)
+    mass = totals(cell, weight, size * groups).reshape(size, groups)
+    ratio = divide(mass * mass.sum(), np.outer(mass.sum(axis=1), mass.sum(axis=0)), 1)
+    return np.asarray(np.log(np.where(mass > 0, ratio, 1)).take(cell))
+
+
+def mutual_information(
+    codes: Sequence[Codes] | Codes,
+    sizes: Sequence[int],
+    group: Codes,
+    weight: Floats,
+    unit: Codes,
+    block: Codes,
+) -> Estimate:
+    """In nats, less what the same factor scores once each policy is given another policy's group.
+
+    That takes out the small-sample bias even where most levels hold a handful of policies. Rows must
+    be in random order, with each unit's rows together.
+    """
+    starts = np.r_[True, np.diff(unit) != 0]
+    shuffled = np.roll(group[starts], starts.sum() // 2)[starts.cumsum() - 1]
+    groups, sums = int(group.max()) + 1, np.zeros((BLOCKS, len(sizes)))
+    for j, size in enumerate(sizes):
+        seen, chance = (_pointwise(codes[j], size, g, groups, weight) for g in (group, shuffled))
+        sums[:, j] = totals(block, weight * (seen - chance), BLOCKS)
+    return at_least_zero(jackknife(np.divide, sums, totals(block, weight, BLOCKS)[:, None]))
+
+
+def interaction_gains(coarse: Codes, levels: int, targets: Floats, weight: Floats) -> Floats:
+    """For each pair of coarsened factors, the R² that their cross adds to their sum, beyond chance."""
+    centred = targets - (targets @ weight / weight.sum())[:, None]
+    total, rows = (centred**2 @ weight).sum(), weight.sum() ** 2 / (weight @ weight)
+    for column in [*coarse, *coarse]:  # two sweeps take out the main effects
+        mass = totals(column, weight, levels)
+        for target in centred:
+            target -= divide(totals(column, weight * target, levels), mass, 0).take(column)
+    chance = float(divide((centred**2 @ weight).sum(), total * rows, 0))
+    weighted, gains = centred * weight, np.zeros((len(coarse), len(coarse)))
+    for a, b in zip(*np.triu_indices(len(coarse), 1), strict=True):
+        cell = coarse[a] * levels + coarse[b]
+        mass = totals(cell, weight)
+        explained = float(
+            divide(sum(divide(totals(cell, t) ** 2, mass, 0).sum() for t in weighted), total, 0)
+        )
+        cells = np.count_nonzero(mass)
+        if explained > chance * (cells + 6 * np.sqrt(2 * cells)):
+            gains[a, b] = explained - chance * cells
+    return gains
+
+
+def shap_score(
+    contributions: Floats, attribute: Floats | Codes, nominal: bool, weight: Floats, block: Codes
+) -> Estimate:
+    """For each row of `contributions`: |Spearman| with the attribute, or the correlation ratio."""
+    varies = np.ptp(contributions, axis=1) > 0
+    x = contributions if nominal else np.array([mid_ranks(c, weight) for c in contributions])
+    x = (x - (x @ weight / weight.sum())[:, None]) * varies[:, None]
+
+    def by_block(values: Floats) -> Floats:
+        return np.array([totals(block, weight * v, BLOCKS) for v in values]).T
+
+    if not nominal:
+        y = mid_ranks(attribute.astype(float), weight)[None] - 0.5
+        sums = by_block(x * y), by_block(x**2), by_block(y**2)
+        found = jackknife(lambda xy, xx, yy: divide(xy, np.sqrt(xx * yy), 0), *sums)
+        ends = np.sort(np.where(found.value < 0, -1, 1) * np.array([found.low, found.high]), axis=0)
+        return Estimate(abs(found.value), ends[0].clip(0, 1), ends[1].clip(0, 1), found.p)
+    groups = int(attribute.max()) + 1
+    cell = cross(block, attribute.astype(np.intp), groups)
+    by_group = np.stack(
+        [totals(cell, weight * v, BLOCKS * groups).reshape(BLOCKS, groups) for v in x], axis=1
+    )
+    mass = totals(cell, weight, BLOCKS * groups).reshape(BLOCKS, 1, groups)
+
+    def ratio(sums: Floats, mass: Floats, squares: Floats) -> Floats:
+        return np.sqrt(divide(divide(sums**2, mass, 0).sum(axis=2), squares, 0))
+
+    return jackknife(ratio, by_group, mass, by_block(x**2)).through(lambda figure: figure.clip(0, 1))

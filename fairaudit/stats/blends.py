@@ -1,0 +1,219 @@
+"""The objectives of a blend of prices: exactly on the whole book, and quickly for the search."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from os import cpu_count
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+from fairaudit.stats.arrays import Codes, Floats, divide, totals
+from fairaudit.stats.estimate import BLOCKS
+from fairaudit.stats.partition import representatives
+from fairaudit.stats.ranks import lift_scores
+
+SEARCH_ROWS = 200_000
+WORKERS = min(cpu_count() or 1, 4)  # each holds a column of the book
+
+
+@dataclass(frozen=True)
+class Blends:
+    prices: Floats  # candidates x rows, each scaled to the same total
+    exposure: Floats
+    block: Codes
+    volume: Floats  # what the claims are measured against; zero outside the holdout
+    actual: Floats  # likewise zero outside it
+    group_prices: list[Floats]  # for each attribute: blocks x groups x candidates, summed by exposure
+    group_exposure: list[Floats]  # blocks x groups
+    # A blend's counterfactual price lies from its price + loadings.fall to its price + loadings.rise.
+    fall: Floats  # shifts x rows
+    rise: Floats
+    loadings: Floats  # candidates x shifts
+    tolerance: float
+    neighbours: tuple[Codes, Codes, Floats] | None = None  # two rows and their distance
+
+
+@dataclass(frozen=True)
+class BlendSums:
+    """Exact sums for some blends, by block, so that the book can be resampled without rescoring."""
+
+    weights: Floats
+    lift: Floats  # blends x blocks
+    claims: Floats  # blocks
+    moved: Floats  # blends x blocks
+    exposure: Floats  # blocks
+
+
+@njit(cache=True, nogil=True)
+def _mix(weights: Floats, columns: Floats, start: int, out: Floats) -> None:
+    for row in range(len(out)):
+        out[row] = 0.0
+    for k in range(len(weights)):
+        if weights[k] != 0:
+            column = columns[k, start : start + len(out)]
+            for row in range(len(out)):
+                out[row] += weights[k] * column[row]
+
+
+@njit(cache=True, nogil=True)
+def _blend(
+    weights: Floats, prices: Floats, loads: Floats, fall: Floats, rise: Floats, tolerance: float,
+    price: Floats, moves: Any,
+) -> None:  # fmt: skip
+    """Fill in the blend's price, and 1 where its log would move by more than the tolerance."""
+    down, up = np.empty(2048), np.empty(2048)
+    floor, ceiling = np.expm1(-tolerance), np.expm1(tolerance)
+    for start in range(0, len(price), 2048):
+        part, flags = price[start : start + 2048], moves[start : start + 2048]
+        _mix(weights, prices, start, part)
+        _mix(loads, fall, start, down[: len(part)])
+        _mix(loads, rise, start, up[: len(part)])
+        for row in range(len(part)):
+            flags[row] = (down[row] < floor * part[row]) | (up[row] > ceiling * part[row])
+
+
+def blend_price(weights: Floats, prices: Floats) -> Floats:
+    price = np.empty(prices.shape[1])
+    _mix(weights, prices, 0, price)
+    return price
+
+
+def exact_sums(book: Blends, weights: Floats) -> BlendSums:
+    claimed = np.flatnonzero(book.actual)
+    losses, blocks = book.actual[claimed], book.block[claimed]
+
+    def score(w: Floats) -> tuple[Floats, Floats]:
+        price, moves = np.empty(len(book.exposure)), np.empty(len(book.exposure), np.uint8)
+        _blend(w, book.prices, w @ book.loadings, book.fall, book.rise, book.tolerance, price, moves)
+        moved = np.flatnonzero(moves.view(bool))
+        lift = totals(blocks, losses * lift_scores(price, book.volume, claimed), BLOCKS)
+        return lift, totals(book.block[moved], book.exposure[moved], BLOCKS)
+
+    with ThreadPoolExecutor(WORKERS) as pool:
+        lift, moved = map(np.array, zip(*pool.map(score, weights), strict=True))
+    return BlendSums(
+        weights, lift, totals(blocks, losses, BLOCKS), moved, totals(book.block, book.exposure, BLOCKS)
+    )
+
+
+def lipschitz(first: Floats, second: Floats, distance: Floats, level: float = 0.95) -> Floats:
+    """A quantile, over pairs of near neighbours, of the change in log price for each unit of distance."""
+    return np.asarray(np.quantile(abs(np.log(first / second)) / distance, level, axis=-1))
+
+
+def _group_means(book: Blends, draws: Floats) -> list[Floats]:
+    pairs = zip(book.group_prices, book.group_exposure, strict=True)
+    return [divide(np.tensordot(draws, prices, 1), (draws @ mass)[:, None]) for prices, mass in pairs]
+
+
+def _objectives(book: Blends, weights: Floats, gini: Floats, means: list[Floats], moved: Floats) -> Floats:
+    unfairness = np.zeros(len(weights))
+    for group_means in means:
+        blended = group_means @ weights.T
+        unfairness = np.fmax(unfairness, 1 - blended.min(axis=0) / blended.max(axis=0))
+    columns = [gini, unfairness, moved]
+    if book.neighbours is not None:
+        first, second, distance = book.neighbours
+        columns.append(lipschitz(weights @ book.prices[:, first], weights @ book.prices[:, second], distance))
+    return np.column_stack(columns)
+
+
+def objectives(book: Blends, sums: BlendSums, draws: Floats | None = None) -> Floats:
+    """Gini, group unfairness, counterfactual unfairness and perhaps Lipschitz, a row for each blend.
+
+    `draws` is how many times each block is in a resample of the book.
+    """
+    draws = np.ones(BLOCKS) if draws is None else draws
+    gini, moved = (
+        divide(sums.lift @ draws, sums.claims @ draws, 0),
+        sums.moved @ draws / (sums.exposure @ draws),
+    )
+    return _objectives(book, sums.weights, gini, _group_means(book, draws), moved)
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _smooth_lift(
+    price: Floats, volume: Floats, claim_price: Floats, claims: Floats, low: int, shift: int
+) -> float:
+    """The claims' mean rank, read from a histogram of the price on the scale of its bits."""
+    below = np.zeros(515)
+    bits, claim_bits, mask, unit = (
+        price.view(np.int64),
+        claim_price.view(np.int64),
+        (1 << shift) - 1,
+        0.5**shift,
+    )
+    for row in range(len(price)):
+        place = max(bits[row] - low, 0)
+        k, part = min(place >> shift, 512), (place & mask) * unit
+        below[k] += volume[row] * (1 - part)
+        below[k + 1] += volume[row] * part
+    total = 0.0
+    for k in range(515):
+        below[k], total = total + below[k] / 2, total + below[k]
+    lift = 0.0
+    for row in range(len(claim_price)):
+        place = max(claim_bits[row] - low, 0)
+        k, part = min(place >> shift, 512), (place & mask) * unit
+        lift += claims[row] * (below[k] + part * (below[k + 1] - below[k]))
+    return lift / total
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _quick(
+    weights: Floats, loads: Floats, prices: Floats, fall: Floats, rise: Floats, tolerance: float,
+    exposure: Floats, volume: Floats, claim_prices: Floats, claims: Floats, low: int, shift: int,
+) -> Floats:  # fmt: skip
+    scores = np.zeros((2, len(weights)))
+    price, moves, claim_price = (
+        np.empty(len(exposure)),
+        np.empty(len(exposure), np.uint8),
+        np.empty(len(claims)),
+    )
+    for b in range(len(weights)):
+        _blend(weights[b], prices, loads[b], fall, rise, tolerance, price, moves)
+        _mix(weights[b], claim_prices, 0, claim_price)
+        moved = 0.0
+        for row in range(len(exposure)):
+            moved += moves[row] * exposure[row]
+        scores[0, b] = 2 * _smooth_lift(price, volume, claim_price, claims, low, shift) - 1
+        scores[1, b] = moved
+    return scores
+
+
+def quick_objectives(book: Blends) -> Callable[[Floats], Floats]:
+    """Close to `objectives`, on a few thousand rows that each stand for a cell of near-equal prices."""
+
+    def stand_ins(rows: Codes, weight: Floats, depth: int) -> tuple[Codes, Floats]:
+        logs = np.log(book.prices[:, rows])
+        centre = logs.mean(axis=0)
+        # What tells blends apart is where the candidates differ, so those directions are cut finer.
+        points = np.vstack([centre, 2 * (logs - centre), 4 * book.rise[:, rows] / np.exp(centre)])
+        chosen, mass = representatives(points, weight[rows], depth)
+        return rows[chosen], mass / mass.sum()
+
+    rows, exposure = stand_ins(np.arange(min(len(book.exposure), SEARCH_ROWS)), book.exposure, 11)
+    claimed, claims = stand_ins(np.flatnonzero(book.actual), book.actual, 12)
+    prices, fall, rise = (np.ascontiguousarray(a[:, rows]) for a in (book.prices, book.fall, book.rise))
+    volume = exposure * book.volume[rows] / book.exposure[rows]
+    volume = volume if volume.any() else exposure
+    low, high = (int(end.view(np.int64)) for end in (prices.min(), prices.max()))
+    fixed = (
+        prices,
+        fall,
+        rise,
+        book.tolerance,
+        exposure,
+        volume,
+        np.ascontiguousarray(book.prices[:, claimed]),
+        claims,
+    )
+    means, shift = _group_means(book, np.ones(BLOCKS)), max((high - low).bit_length() - 9, 0)
+
+    def score(weights: Floats) -> Floats:
+        gini, moved = _quick(weights, weights @ book.loadings, *fixed, low, shift)
+        return _objectives(book, weights, gini, means, moved)
+
+    return score

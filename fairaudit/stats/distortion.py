@@ -1,0 +1,168 @@
+"""Distortion premiums on finite loss laws, their Gateaux sensitivities, and the KL problems on them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import rel_entr
+
+from fairaudit.stats.arrays import Flags, Floats, divide
+from fairaudit.stats.tilting import Tilt, tilt
+
+
+@dataclass(frozen=True)
+class Distortion:
+    """gamma as a step function of the rank: `heights[s]` from `edges[s]` to `edges[s + 1]`."""
+
+    edges: Floats
+    heights: Floats
+
+    @classmethod
+    def steps(cls, breaks: list[float], weights: list[float]) -> "Distortion":
+        edges = np.r_[0.0, breaks, 1.0]
+        return cls(edges, np.array(weights) / (np.diff(edges) @ weights))
+
+    @classmethod
+    def mean(cls) -> "Distortion":
+        return cls.steps([], [1])
+
+    @classmethod
+    def shortfall(cls, alpha: float, loading: float = 1.0) -> "Distortion":
+        """(1 - loading) x the mean + loading x expected shortfall."""
+        return cls.steps([alpha], [1 - loading, 1 - loading + loading / (1 - alpha)])
+
+
+@dataclass(frozen=True)
+class Atoms:
+    """Each cell's joint law of the loss and the attributes, with every atom on one step of gamma."""
+
+    probability: Floats  # cells x atoms
+    loss: Floats  # cells x atoms
+    shifts: Floats  # cells x attributes x atoms: each W
+    scale: Floats  # atoms: Y / h
+    step: Floats  # steps x atoms, of 0 and 1
+    distortion: Distortion
+
+    @property
+    def gamma(self) -> Floats:
+        return self.distortion.heights @ self.step
+
+    def premium(self, measure: Floats | None = None) -> Floats:
+        return np.asarray((self.probability if measure is None else measure) * self.loss @ self.gamma)
+
+    def sensitivity(self, measure: Floats | None = None, scaled: bool = False) -> Floats:
+        """S = E[W gamma], or S* = E[W (Y/h) gamma] if `scaled`: cells x attributes."""
+        weight = (
+            (self.probability if measure is None else measure) * self.gamma * (self.scale if scaled else 1)
+        )
+        return np.asarray(np.einsum("cia,ca->ci", self.shifts, weight))
+
+
+def step_shares(probability: Floats, loss: Floats, distortion: Distortion) -> Floats:
+    """Each atom's probability on each step: cells x steps x atoms. Tied losses share a step pro rata."""
+    if len(distortion.heights) == 1:
+        return probability[:, None]
+    order = np.argsort(loss, axis=1)
+    ranked, mass = np.take_along_axis(loss, order, 1), np.take_along_axis(probability, order, 1)
+    rises, ends = np.diff(ranked, axis=1) > 0, np.ones((len(loss), 1), bool)
+    top = mass.cumsum(axis=1)
+    low = np.maximum.accumulate(np.where(np.hstack([ends, rises]), top - mass, 0), axis=1)
+    high = np.minimum.accumulate(np.where(np.hstack([rises, ends]), top, 2)[:, ::-1], axis=1)[:, ::-1]
+    edges = distortion.edges[:, None]
+    overlap = np.minimum(high[:, None], edges[1:]) - np.maximum(low[:, None], edges[:-1])
+    overlap[overlap < 1e-13] = 0
+    shares = np.empty_like(overlap)
+    np.put_along_axis(shares, order[:, None], overlap * divide(mass, high - low, 0)[:, None], 2)
+    return shares
+
+
+def scaled_losses(
+    cost: Floats, propensity: Floats, shifts: Floats, scales: Floats, chances: Floats, distortion: Distortion
+) -> Atoms:
+    """The law Y = h e. `cost` and `propensity` are cells x groups, `shifts` cells x attributes x groups."""
+    cells, steps = len(cost), len(distortion.heights)
+    loss = (cost[:, :, None] * scales).reshape(cells, -1)
+    shares = step_shares((propensity[:, :, None] * chances).reshape(cells, -1), loss, distortion)
+    step, atom = np.nonzero(shares.any(axis=0))
+    group, scale = np.divmod(atom, len(scales))
+    member = (step == np.arange(steps)[:, None]).astype(float)
+    return Atoms(shares[:, step, atom], loss[:, atom], shifts[:, :, group], scales[scale], member, distortion)
+
+
+def _constraints(atoms: Atoms, attributes: list[int], balance: bool) -> Floats:
+    """Zero sensitivity, balance, and each step keeping its probability so that the ranks hold under Q."""
+    mean = (atoms.probability * atoms.loss).sum(axis=1, keepdims=True)
+    steps = atoms.step[1:] - np.diff(atoms.distortion.edges)[1:, None]
+    shifts = atoms.shifts[:, attributes] * atoms.gamma
+    shifts[abs(shifts) < 1e-12 * mean[:, None]] = 0
+    parts = [shifts, np.broadcast_to(steps, (len(mean), *steps.shape))]
+    return np.concatenate([*parts, (atoms.loss - mean)[:, None]] if balance else parts, axis=1)
+
+
+@dataclass(frozen=True)
+class Solution:
+    """A row for each cell."""
+
+    premium: Floats
+    sensitivity: Floats  # S under Q
+    divergence: Floats  # KL(Q||P), summed over the atoms
+    solved: Flags
+    residual: Floats
+    duality_gap: Floats
+
+
+def _solution(atoms: Atoms, start: Floats, found: Tilt) -> Solution:
+    """`start` is the measure that `found` was tilted from."""
+    q = found.measure
+    gap = abs(rel_entr(q, start).sum(axis=1) - found.divergence)
+    divergence = rel_entr(q, atoms.probability).sum(axis=1)
+    return Solution(atoms.premium(q), atoms.sensitivity(q), divergence, found.solved, found.residual, gap)
+
+
+def kl_cell(atoms: Atoms) -> Solution:
+    every = list(range(atoms.shifts.shape[1]))
+    return _solution(atoms, atoms.probability, tilt(atoms.probability, _constraints(atoms, every, True)))
+
+
+def kl_book(atoms: Atoms, exposure: Floats) -> Solution:
+    """One multiplier on the loss, shared by the cells, balances all those that have a solution."""
+    constraints = _constraints(atoms, list(range(atoms.shifts.shape[1])), False)
+    start, found = atoms.probability, tilt(atoms.probability, constraints)
+    weight = exposure * found.solved
+
+    def moment(measure: Floats, power: int = 1) -> float:
+        return float(weight @ (measure * atoms.loss**power).sum(axis=1))
+
+    if not weight.any():
+        return _solution(atoms, start, found)
+    target, multiplier = moment(start), 0.0
+    excess = moment(found.measure) - target
+    slope = moment(found.measure, 2) - weight @ (found.measure * atoms.loss).sum(axis=1) ** 2
+    low, high, reach = -np.inf, np.inf, 3 / atoms.loss.max()
+    for _ in range(40):  # the secant method, kept inside its bracket
+        if abs(excess) < 1e-9 * target:
+            break
+        low, high = (multiplier, high) if excess > 0 else (low, multiplier)
+        trial = multiplier + np.clip(excess / max(slope, 1e-300), -reach, reach)
+        trial = trial if low < trial < high else (low + high) / 2
+        start = atoms.probability * np.exp(np.clip(-trial * atoms.loss, -300, 300))
+        start /= start.sum(axis=1, keepdims=True)
+        found = tilt(start, constraints)
+        left = moment(found.measure) - target
+        slope = (excess - left) / (trial - multiplier) if trial != multiplier else slope
+        multiplier, excess, reach = trial, left, 2 * reach
+    solution = _solution(atoms, start, found)
+    return replace(solution, residual=np.maximum(solution.residual, abs(excess) / target))
+
+
+def geometric_mean(measures: list[Floats], priorities: Floats) -> Floats:
+    mixed = np.prod([q**priority for q, priority in zip(measures, priorities, strict=True)], axis=0)
+    return np.asarray(mixed / mixed.sum(axis=1, keepdims=True))
+
+
+def kl_barycentre(atoms: Atoms, priorities: Floats) -> Solution:
+    """Minimise sum_i priority_i KL(Q||Q_i) under balance, where Q_i answers attribute i alone."""
+    wanted = np.flatnonzero(priorities)
+    singles = [tilt(atoms.probability, _constraints(atoms, [int(i)], True)) for i in wanted]
+    start = geometric_mean([single.measure for single in singles], priorities[wanted])
+    solution = _solution(atoms, start, tilt(start, _constraints(atoms, [], True)))
+    return replace(solution, solved=np.all([solution.solved, *(s.solved for s in singles)], axis=0))

@@ -1,0 +1,68 @@
+"""Weighted least squares on dummies and linear splines, with jackknife intervals for contrasts."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import njit
+
+from fairaudit.stats.arrays import Codes, Floats, chunks
+from fairaudit.stats.estimate import BLOCKS, Estimate, jackknife
+from fairaudit.stats.ranks import EDGE_ROWS, quantiles
+
+RIDGE = 1e-11
+
+
+class Term(NamedTuple):
+    """`size` columns. A whole position is a dummy; a fractional one is split between its neighbours."""
+
+    position: Floats | Codes
+    size: int
+
+
+def spline(values: Floats, weight: Floats, knots: int = 12) -> Term:
+    inner = quantiles(values[:EDGE_ROWS], weight[:EDGE_ROWS], np.linspace(0.01, 0.99, knots))
+    at = np.unique(np.r_[values.min(), inner, values.max()])
+    return Term(np.interp(values, at, np.arange(len(at))), len(at))
+
+
+@njit(cache=True, nogil=True)
+def _add_moments(position: Floats, y: Floats, weight: Floats, block: Codes, moments: Floats) -> None:
+    column, value = np.empty(2 * len(position), np.int64), np.empty(2 * len(position))
+    for row in range(len(y)):
+        used = 0
+        for term in range(len(position)):
+            whole = int(position[term, row])
+            part = position[term, row] - whole
+            column[used], value[used] = whole, 1 - part
+            column[used + 1], value[used + 1] = whole + 1, part
+            used += 2 if part > 0 else 1
+        for a in range(used):
+            scaled = weight[row] * value[a]
+            moments[block[row], column[a], -1] += scaled * y[row]
+            for b in range(used):
+                moments[block[row], column[a], column[b]] += scaled * value[b]
+
+
+def contrasts(
+    y: Floats, weight: Floats, block: Codes, terms: Sequence[Term], contrast: Floats, blocks: Any = BLOCKS
+) -> Estimate:
+    """Estimate each row of `contrast` times the first term's coefficients; NaN where not identified."""
+    starts = np.cumsum([0] + [term.size for term in terms])
+    size = int(starts[-1])
+    moments = np.zeros((BLOCKS, size, size + 1))
+    mean = y[:EDGE_ROWS].mean()
+    for rows in chunks(len(y)):
+        position = np.array([t.position[rows] + s for t, s in zip(terms, starts, strict=False)], dtype=float)
+        _add_moments(position, y[rows] - mean, weight[rows], block[rows], moments)
+    wanted = np.zeros((size, len(contrast)))
+    wanted[: terms[0].size] = contrast.T
+    ridge = RIDGE * weight.sum()
+
+    def solve(sums: Floats) -> Floats:
+        inverse = np.linalg.solve(sums[..., :-1] + ridge * np.eye(size), wanted)
+        # Only the ridge holds up a contrast that the data leave open.
+        unidentified = ridge * (inverse * wanted).sum(axis=1) > 1e-4 * (wanted**2).sum(axis=0)
+        return np.where(unidentified, np.nan, (inverse * sums[..., -1:]).sum(axis=1))
+
+    return jackknife(solve, moments, blocks=blocks)

@@ -1,0 +1,31 @@
+"""TOPSIS (Hwang and Yoon): rank options by their nearness to the ideal, against the worst."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairaudit.stats.arrays import Flags, Floats, divide
+
+
+@dataclass(frozen=True)
+class Ranking:
+    weighted: Floats  # options x objectives, normalised and weighted
+    ideal: Floats
+    worst: Floats
+    to_ideal: Floats
+    to_worst: Floats
+    closeness: Floats
+
+    @property
+    def pick(self) -> int:
+        return int(self.closeness.argmax())
+
+
+def topsis(scores: Floats, weights: Floats, benefit: Flags, min_max: bool = False) -> Ranking:
+    """`scores` is options x objectives. Normalisation is by vector length, or by range if `min_max`."""
+    scale = np.ptp(scores, axis=0) if min_max else np.linalg.norm(scores, axis=0)
+    weighted = divide(scores, scale, 0) * divide(weights, weights.sum(), 0)
+    low, high = weighted.min(axis=0), weighted.max(axis=0)
+    ideal, worst = np.where(benefit, high, low), np.where(benefit, low, high)
+    to_ideal, to_worst = (np.linalg.norm(weighted - end, axis=1) for end in (ideal, worst))
+    return Ranking(weighted, ideal, worst, to_ideal, to_worst, divide(to_worst, to_ideal + to_worst, 1))

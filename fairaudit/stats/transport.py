@@ -1,0 +1,29 @@
+"""The Wasserstein barycentre of the groups' prices."""
+
+import numpy as np
+
+from fairaudit.stats.arrays import Codes, Floats, totals
+
+STEPS = 2000
+EDGES = np.linspace(0, 1, STEPS + 1)
+
+
+def barycentre_prices(price: Floats, weight: Floats, group: Codes) -> Floats:
+    """Each policy keeps its rank within its group, and takes the groups' mean quantile at that rank.
+
+    Tied prices take the mean over the ranks that they share, so every group ends with the same mean.
+    """
+    order = np.argsort(group, kind="stable")
+    spans, barycentre = [], np.zeros(STEPS)
+    for rows in np.split(order, np.bincount(group).cumsum()[:-1]):
+        values, level = np.unique(price[rows], return_inverse=True)
+        mass = totals(level, weight[rows])
+        ranks = np.r_[0, mass.cumsum()] / mass.sum()
+        barycentre += np.diff(np.interp(EDGES, ranks, np.r_[0, (values * mass).cumsum()])) * STEPS
+        spans.append((rows, level, ranks))
+    integral, moved = np.r_[0, barycentre.cumsum()] / STEPS / weight.sum(), np.empty(len(price))
+    lowest, highest = price.min(), price.max()
+    for rows, level, ranks in spans:
+        means = np.diff(np.interp(ranks, EDGES, integral)) / np.maximum(np.diff(ranks), 1e-300)
+        moved[rows] = np.clip(means, lowest, highest)[level]
+    return moved
