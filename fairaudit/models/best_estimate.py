@@ -1,0 +1,225 @@
+"""The best-estimate cost h(x,d), and how much of its proxying a price carries.
+
+With the base price as offset, each attribute adds to log h
+
+    direct.(D - P) + indirect.(P - p) + slope.(D - P) z
+
+where P is the propensity, p the book's shares and z the price band. `direct` is the attribute's own
+effect. `indirect` is about nil for a price that proxies, and about `direct` for one that does not.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+from scipy.special import chdtri
+
+from fairaudit.models.cells import Cells
+from fairaudit.portfolio.losses import Losses
+from fairaudit.stats.arrays import Floats, cross, divide, totals
+from fairaudit.stats.direct_effect import pass_through, poisson_fit
+from fairaudit.stats.estimate import Estimate, normal
+
+DRAWS = 2000
+
+
+@dataclass(frozen=True)
+class Terms:
+    """One attribute's part of log h. Its coefficients are 3 x groups: direct, indirect and slope."""
+
+    propensity: Floats  # cells x groups
+    shares: Floats
+    band: Floats  # z for each cell
+
+    def relativity(self, coefficients: Floats) -> Floats:
+        """Cells x groups."""
+        direct, indirect, slope = coefficients
+        effect = direct + self.band[:, None] * slope
+        level = (self.propensity - self.shares) @ indirect - (self.propensity * effect).sum(axis=1)
+        return np.asarray(np.exp(effect + level[:, None]))
+
+
+@dataclass(frozen=True)
+class BestEstimate:
+    """h is each policy's base price times `cost`. The unaware price is scaled to the base's total."""
+
+    cells: Cells
+    terms: list[Terms]
+    coefficients: list[Floats]
+    fitted: list[Floats]  # before `indirect` is drawn in; the intervals rest on these
+    covariance: list[Floats]  # of each attribute's fitted coefficients, flattened
+    direct: list[Estimate]  # each group's cost over the reference group's
+    base_squares: Floats  # each cell's sum of exposure x base²
+    base_by_group: list[Floats]  # cells x groups: the sums of exposure x base
+
+    @cached_property
+    def relativities(self) -> list[Floats]:
+        return [terms.relativity(c) for terms, c in zip(self.terms, self.coefficients, strict=True)]
+
+    @cached_property
+    def cost(self) -> Floats:
+        """Cells x combinations of groups."""
+        cost = np.prod(
+            [r[:, level] for r, level in zip(self.relativities, self.cells.levels, strict=True)], axis=0
+        )
+        total = self.cells.base_total
+        return np.asarray(cost * total.sum() / (total @ (cost * self.cells.propensity).sum(axis=1)))
+
+    @cached_property
+    def unaware(self) -> Floats:
+        return np.asarray((self.cost * self.cells.propensity).sum(axis=1))
+
+    @cached_property
+    def fair(self) -> Floats:
+        """The discrimination-free price, averaged over all the attributes together."""
+        return np.asarray(self.cost @ self.cells.shares)
+
+    @cached_property
+    def others(self) -> list[Floats]:
+        """For each attribute, cells x its groups: propensity times the rest of h."""
+        weighted = self.cost * self.cells.propensity
+        return [weighted @ self.cells.member(i) / r for i, r in enumerate(self.relativities)]
+
+    def prices(self, attribute: int | None, coefficients: Floats | None = None) -> tuple[Floats, Floats]:
+        """Each cell's U, and its A averaged over one attribute alone (or over all, for None)."""
+        if attribute is None:
+            return self.unaware, self.fair
+        terms, others = self.terms[attribute], self.others[attribute]
+        relativity = self.relativities[attribute] if coefficients is None else terms.relativity(coefficients)
+        return (others * relativity).sum(axis=1), others.sum(axis=1) * (relativity @ terms.shares)
+
+    def proxying(self, attribute: int | None, coefficients: Floats | None = None) -> Floats:
+        """Each cell's U - A over its base price, with both scaled to the base's total."""
+        total = self.cells.base_total
+        unaware, fair = self.prices(attribute, coefficients)
+        return np.asarray((unaware / (total @ unaware) - fair / (total @ fair)) * total.sum())
+
+    def products(self, price: Floats) -> Floats:
+        """What `slope` needs to know of a price."""
+        scale = self.cells.base_total.sum() / (self.cells.groups[0].weight @ price)
+        return np.asarray(self.cells.sums(self.cells.base * price) * scale)
+
+    def slope(self, products: Floats, attribute: int | None, coefficients: Floats | None = None) -> float:
+        total = self.cells.base_total
+        return pass_through(
+            products, *self.prices(attribute, coefficients), total / total.sum(), self.base_squares
+        )
+
+    def pass_through(self, products: Floats, attribute: int | None = None) -> float:
+        return float(np.clip(self.slope(products, attribute), 0, 1))
+
+    def group_means(self, attribute: int, by_cell: Floats) -> Floats:
+        """Each group's mean of base price x `by_cell`."""
+        return divide(
+            by_cell @ self.base_by_group[attribute], self.cells.groups[attribute].exposure.sum(axis=0)
+        )
+
+    def effect_in_money(self, attribute: int, products: Floats, rng: np.random.Generator) -> Estimate:
+        """Each group's mean proxy effect t (U - A), with the coefficients' error carried through."""
+
+        def effects(flat: Floats) -> Floats:
+            coefficients = flat.reshape(3, -1)
+            whole = self.group_means(attribute, self.proxying(attribute, coefficients))
+            return np.array([whole, whole * self.slope(products, attribute, coefficients)])
+
+        centre, root = self.fitted[attribute].ravel(), _root(self.covariance[attribute])
+        middle = effects(centre)
+        moves = np.array([(effects(centre + 1e-3 * step) - middle) * 1e3 for step in root])
+        whole, passed = np.moveaxis(
+            middle + np.tensordot(rng.standard_normal((DRAWS, len(root))), moves, 1), 1, 0
+        )
+        low, high = np.quantile(
+            np.clip(passed, np.minimum(whole, 0), np.maximum(whole, 0)), [0.025, 0.975], axis=0
+        )
+        value = self.group_means(attribute, self.proxying(attribute)) * self.pass_through(products, attribute)
+        # There is a proxy effect only if the attribute has an effect and the price passes some of it on.
+        p = normal(middle, np.sqrt((moves**2).sum(axis=0))).p.max(axis=0)
+        return Estimate(value, np.minimum(low, value), np.maximum(high, value), p)
+
+    def group_error(self, attribute: int, figure: Floats) -> Estimate:
+        """An interval for each group's `figure`, which is in proportion to its mean of U - A."""
+
+        def gap(flat: Floats) -> Floats:
+            return self.group_means(attribute, np.subtract(*self.prices(attribute, flat.reshape(3, -1))))
+
+        centre = self.coefficients[attribute].ravel()
+        middle = gap(centre)
+        moves = np.array(
+            [(gap(centre + 1e-3 * step) - middle) * 1e3 for step in _root(self.covariance[attribute])]
+        )
+        return normal(figure, np.sqrt((moves**2).sum(axis=0)) * abs(divide(figure, middle, 1)))
+
+
+def _root(covariance: Floats) -> Floats:
+    """Rows of independent one-standard-deviation moves."""
+    strength, axes = np.linalg.eigh(covariance)
+    kept = strength > 1e-14
+    return np.asarray((axes[:, kept] * np.sqrt(strength[kept])).T)
+
+
+def _wald(coefficients: Floats, covariance: Floats) -> float:
+    return float(coefficients @ np.linalg.pinv(covariance, hermitian=True) @ coefficients)
+
+
+def _fit(
+    cells: Cells, terms: list[Terms], losses: Losses
+) -> tuple[list[Floats], list[Floats], list[Estimate]]:
+    combinations = len(cells.shares)
+    pair = cross(cells.cell, cells.joint, combinations)
+    expected = totals(pair, cells.base * losses.volume)
+    occupied = np.flatnonzero(expected)
+    actual, expected = np.maximum(totals(pair, losses.capped)[occupied], 0), expected[occupied]
+    expected *= actual.sum() / expected.sum()
+    cell, joint = np.divmod(occupied, combinations)
+    dispersion = max(losses.by_group(cells.base, groups, True).dispersion for groups in cells.groups)
+    columns, free = [np.ones((len(cell), 1))], [np.ones(1, bool)]
+    for i, (term, groups) in enumerate(zip(terms, cells.groups, strict=True)):
+        residual = cells.member(i)[joint] - term.propensity[cell]
+        columns += [residual, term.propensity[cell] - term.shares, residual * term.band[cell, None]]
+        free += [np.arange(groups.size) != groups.attribute.reference] * 3
+    regressors, allowed = np.hstack(columns), np.concatenate(free)
+    ends = 1 + np.cumsum([0] + [3 * groups.size for groups in cells.groups])
+    spans = [np.arange(start, end).reshape(3, -1) for start, end in pairwise(ends)]
+
+    def fit(varying: list[bool]) -> tuple[Floats, Floats]:
+        used = allowed.copy()
+        for span, varies in zip(spans, varying, strict=True):
+            used[span[2]] &= varies
+        beta, covariance = np.zeros(len(used)), np.zeros((len(used), len(used)))
+        prior = np.r_[0, np.full(used.sum() - 1, 0.25)]
+        beta[used], covariance[np.ix_(used, used)] = poisson_fit(
+            regressors[:, used], actual, expected, dispersion, prior
+        )
+        return beta, covariance
+
+    beta, covariance = fit([True] * len(terms))
+    slopes = [span[2] for span in spans]
+    varying = [_wald(beta[s], covariance[np.ix_(s, s)]) > chdtri(len(s) - 1, 0.005) for s in slopes]
+    beta, covariance = fit([False] * len(terms))
+    direct = [normal(beta[s[0]], np.sqrt(covariance[s[0], s[0]])).through(np.exp) for s in spans]
+    if any(varying):
+        beta, covariance = fit(varying)
+    return [beta[s] for s in spans], [covariance[np.ix_(s.ravel(), s.ravel())] for s in spans], direct
+
+
+def fit_best_estimate(cells: Cells, losses: Losses) -> BestEstimate:
+    band = np.resize(np.arange(cells.map.bands, dtype=float), cells.size)
+    band = (band - cells.base_total @ band / cells.base_total.sum()) / cells.map.bands
+    terms = [Terms(cells.propensity @ cells.member(i), g.shares, band) for i, g in enumerate(cells.groups)]
+    fitted, covariance, direct = _fit(cells, terms, losses)
+    weighted = cells.groups[0].weight * cells.base
+    by_group = [
+        totals(cross(cells.cell, g.codes, g.size), weighted, cells.size * g.size).reshape(cells.size, -1)
+        for g in cells.groups
+    ]
+    free = BestEstimate(cells, terms, fitted, fitted, covariance, direct, cells.sums(cells.base**2), by_group)
+    # A price that proxies in part has indirect = (1 - t) direct. Anything else in `indirect` is kept only
+    # as far as the claims bear it out, or its noise would move every corrected price.
+    drawn = []
+    for i, (own, indirect, slope) in enumerate(fitted):
+        implied, span = (1 - free.pass_through(free.base_squares, i)) * own, slice(len(own), 2 * len(own))
+        evidence = _wald(indirect - implied, covariance[i][span, span])
+        kept = max(1 - chdtri(len(own) - 1, 0.05) / max(evidence, 1e-12), 0)
+        drawn.append(np.array([own, implied + kept * (indirect - implied), slope]))
+    return replace(free, coefficients=drawn)

@@ -1,0 +1,33 @@
+"""Pairs of near neighbours by Gower distance, for the Lipschitz estimate."""
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from fairaudit.portfolio.book import Portfolio
+from fairaudit.stats.arrays import Codes, Floats
+
+ANCHORS, POOL = 1000, 4000
+
+
+def near_neighbours(portfolio: Portfolio, factors: tuple[str, ...]) -> tuple[Codes, Codes, Floats] | None:
+    """Sampled rows, the nearest unlike row to each, and the distances. None if no two rows differ."""
+    pool = min(POOL, portfolio.rows)
+    numbers, labels = [np.zeros(pool)], [np.zeros(pool)]
+    for name in factors:
+        factor = portfolio.factors[name]
+        if not factor.coding.ordered:
+            labels.append(factor.codes[:pool])
+            continue
+        values = portfolio.frame[name].head(pool).cast(float)
+        values = values.fill_null(values.median() or 0).to_numpy()
+        numbers.append(values / (np.ptp(values) or 1))
+    number, label = np.column_stack(numbers), np.column_stack(labels)
+    distance = cdist(number[:ANCHORS], number, "cityblock") + cdist(label[:ANCHORS], label, "hamming") * len(
+        labels
+    )
+    distance[distance < 1e-9] = np.inf
+    nearest = distance.min(axis=1)
+    anchors = np.flatnonzero(np.isfinite(nearest))
+    return (
+        (anchors, distance.argmin(axis=1)[anchors], nearest[anchors] / len(factors)) if len(anchors) else None
+    )

@@ -1,0 +1,54 @@
+"""Blank the cells of fewer than ten policies, so that they cannot be read or got by subtraction."""
+
+import polars as pl
+
+from fairaudit.results.records import SMALLEST_CELL
+
+# Columns that say which cell a row is. Every other number in a small cell's row is blanked.
+KEYS = {"band", "tenure"}
+# Figures that add up over the cells, and so would give a blank one away.
+ADDITIVE = (
+    "policies",
+    "rows",
+    "exposure",
+    "actual",
+    "expected",
+    "premium",
+    "claim_count",
+    "claim_amount",
+    "renewals",
+)
+# The columns within which a table's rows divide up one total.
+WITHIN = ("attribute", "other", "price", "method", "basis", "factor", "part", "measure", "by", "segment")
+# In a table of cells crossed two ways, each row has two margins, so one rounded neighbour is not enough.
+CROSSED = {
+    "multicalibration",
+    "equalised_odds",
+    "pairs",
+    "factor_levels",
+    "tenure_segments",
+    "reconciliation_groups",
+}
+
+
+def suppress(name: str, rows: pl.DataFrame) -> pl.DataFrame:
+    """Blank each small cell, and round the totals of the smallest cell beside it to about ten policies."""
+    if "policies" not in rows.columns:
+        return rows
+    small = pl.col("policies") < SMALLEST_CELL
+    within = [c for c in WITHIN if c in rows.columns] or [pl.lit(0)]
+    rounded = ~small & (small & (pl.col("policies") > 0)).any().over(within)
+    if name not in CROSSED:
+        rounded &= pl.col("policies") == pl.col("policies").filter(~small).min().over(within)
+    rows = rows.with_columns(suppressed=small.fill_null(False), rounded=rounded.fill_null(False))
+    figures = []
+    for column, kind in rows.schema.items():
+        if not kind.is_numeric() or column in KEYS:
+            continue
+        figure = pl.col(column)
+        if column in ADDITIVE:
+            step = 10.0 ** (figure.abs() / pl.col("policies") * SMALLEST_CELL).log10().round(6).ceil()
+            coarse = ((figure / step).round() * step).fill_nan(0).cast(kind, strict=False)
+            figure = pl.when("rounded").then(coarse).otherwise(figure)
+        figures.append(pl.when("suppressed").then(None).otherwise(figure).alias(column))
+    return rows.with_columns(figures)
