@@ -105,7 +105,7 @@ def _finding(measured: Measurement, tests: _Tests | None, cutoff: float) -> Find
     finding = Finding(measured.stage, measured.check, measured.attribute, measured.subject)
     count = len(measured.groups)
     if not count:
-        return replace(finding, status=tests and "insufficient")
+        return replace(finding, status="insufficient" if tests else None)
     sizes = np.nan_to_num(abs(measured.estimate.value - measured.no_effect))
     k = int(sizes.argmax())
     if tests:

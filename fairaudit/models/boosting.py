@@ -16,7 +16,7 @@ BOOSTING_ROWS = 150_000
 
 
 def features(columns: Sequence[Codes] | Codes, shapes: Sequence[tuple[int, bool]]) -> Floats:
-    matrix = np.zeros((len(columns[0]), len(shapes)), np.float32)
+    matrix = np.zeros((len(columns[0]), len(shapes)))
     for j, (size, ordered) in enumerate(shapes):
         if size <= WIDEST:
             matrix[:, j] = np.where(columns[j] == size - 1, np.nan, columns[j]) if ordered else columns[j]

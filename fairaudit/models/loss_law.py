@@ -80,7 +80,8 @@ def loss_law(estimate: BestEstimate, losses: Losses, principle: Principle) -> Lo
         return np.array([totals(pool, share * column) for column in by_cell.T]).T
 
     exposure = totals(pool, cells.exposure)
-    band_means = divide(*(a.reshape(-1, bands).sum(axis=0) for a in (cells.base_total, cells.exposure)), 1)
+    paid, covered = (a.reshape(-1, bands).sum(axis=0) for a in (cells.base_total, cells.exposure))
+    band_means = divide(paid, covered, 1)
     base = np.where(
         exposure > 0, divide(totals(pool, cells.base_total), exposure), np.resize(band_means, len(exposure))
     )

@@ -38,7 +38,7 @@ def _profiles(columns: list[Codes], rows: int, seed: int) -> Codes:
     hashed = np.full(rows, seed % 2**32, np.uint64)
     for part in chunks(rows):
         for column in columns:
-            hashed[part] = mix(hashed[part] + column[part])
+            hashed[part] = mix(hashed[part] + column[part].astype(np.uint64))
     return hashed
 
 

@@ -72,8 +72,12 @@ class Calibration:
     groups: Groups
 
     def columns(self) -> dict[str, Floats | Codes]:
-        totals = {"policies": self.policies, "actual": self.actual, "expected": self.expected}
-        return {**totals, **self.estimate.columns("relative_ae"), "relative_ae_uncapped": self.uncapped}
+        sums: dict[str, Floats | Codes] = {
+            "policies": self.policies,
+            "actual": self.actual,
+            "expected": self.expected,
+        }
+        return {**sums, **self.estimate.columns("relative_ae"), "relative_ae_uncapped": self.uncapped}
 
     def measurement(self, stage: str, check: str, subject: str) -> Measurement:
         strata = len(self.actual) // self.groups.size

@@ -16,10 +16,10 @@ def near_neighbours(portfolio: Portfolio, factors: tuple[str, ...]) -> tuple[Cod
     for name in factors:
         factor = portfolio.factors[name]
         if not factor.coding.ordered:
-            labels.append(factor.codes[:pool])
+            labels.append(factor.codes[:pool].astype(float))
             continue
-        values = portfolio.frame[name].head(pool).cast(float)
-        values = values.fill_null(values.median() or 0).to_numpy()
+        column = portfolio.frame[name].head(pool)
+        values = column.fill_null(column.median() or 0).to_numpy()
         numbers.append(values / (np.ptp(values) or 1))
     number, label = np.column_stack(numbers), np.column_stack(labels)
     distance = cdist(number[:ANCHORS], number, "cityblock") + cdist(label[:ANCHORS], label, "hamming") * len(

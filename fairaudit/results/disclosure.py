@@ -36,7 +36,7 @@ def suppress(name: str, rows: pl.DataFrame) -> pl.DataFrame:
     if "policies" not in rows.columns:
         return rows
     small = pl.col("policies") < SMALLEST_CELL
-    within = [c for c in WITHIN if c in rows.columns] or [pl.lit(0)]
+    within = [pl.col(c) for c in WITHIN if c in rows.columns] or [pl.lit(0)]
     rounded = ~small & (small & (pl.col("policies") > 0)).any().over(within)
     if name not in CROSSED:
         rounded &= pl.col("policies") == pl.col("policies").filter(~small).min().over(within)

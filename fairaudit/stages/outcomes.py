@@ -10,7 +10,7 @@ from fairaudit.portfolio.grouping import SMALLEST_SHARE, Groups, count_policies,
 from fairaudit.portfolio.losses import Losses, calibration
 from fairaudit.results.records import SMALLEST_CELL, Evidence, NotTested, gather, table
 from fairaudit.stats.arrays import Codes, Floats, cross, divide, totals
-from fairaudit.stats.claims import over_expected
+from fairaudit.stats.claims import over_expected, over_reference
 from fairaudit.stats.estimate import BLOCKS, jackknife
 from fairaudit.stats.ranks import band, band_edges, gini, quantiles, theil
 
@@ -38,11 +38,11 @@ def _by_group(portfolio: Portfolio, groups: Groups, price: Price) -> Evidence:
     money, losses = groups.against_reference(means), price.losses
     spread, lift = np.empty((groups.size, len(SPREAD))), np.full(groups.size, np.nan)
     for g in range(groups.size):
-        rows = np.flatnonzero(groups.codes == g)
-        own = price.values[rows]
-        spread[g] = quantiles(own, portfolio.exposure[rows], np.array(list(SPREAD.values())))
-        if losses and losses.volume[rows].any():
-            lift[g] = gini(own, losses.volume[rows], losses.actual[rows])
+        members = np.flatnonzero(groups.codes == g)
+        own = price.values[members]
+        spread[g] = quantiles(own, portfolio.exposure[members], np.array(list(SPREAD.values())))
+        if losses and losses.volume[members].any():
+            lift[g] = gini(own, losses.volume[members], losses.actual[members])
     gap = groups.measurement(STAGE, "price_gap", price.name, groups.compared, ratio, money=money)
     claims = dict.fromkeys(CLAIM_COLUMNS, np.full(groups.size, np.nan))
     checks = Evidence(checks=(gap, NotTested(STAGE, "calibration", "no_claims", groups.name, price.name)))
@@ -55,6 +55,10 @@ def _by_group(portfolio: Portfolio, groups: Groups, price: Price) -> Evidence:
             "relative_ae_uncapped": found.uncapped,
             "gini": lift,
         }
+        volume = totals(groups.codes, losses.volume, groups.size)
+        volume[~groups.shown & (np.arange(groups.size) == groups.attribute.reference)] = np.nan
+        capped = losses.by_group(price.values, groups, capped=True)
+        claims |= over_reference(capped, groups.attribute.reference, volume).columns("claims_ratio")
         checks = Evidence(checks=(gap, found.measurement(STAGE, "calibration", price.name)))
     rows = groups.table(
         exposure=groups.exposure.sum(axis=0),

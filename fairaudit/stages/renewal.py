@@ -166,7 +166,7 @@ def _gaps(book: Book, groups: Groups, held: list[Term], attribute: str | None, s
     columns = raw.through(np.exp).columns("raw_gap")
     check: Measurement | NotTested = NotTested(STAGE, "renewal_gap", "no_distinct_cost", attribute, subject)
     if held and book.price.cost is not None:
-        against = np.kron(np.eye(size), [-1, 1, 0])
+        against = np.kron(np.eye(size), [-1, 1, 0]).astype(float)
         found = contrasts(
             book.log_premium, exposure, groups.block, [Term(sides, 3 * size), *held], against, blocks
         )

@@ -122,3 +122,18 @@ def over_stratum(book: Experience) -> Estimate:
     with np.errstate(all="ignore"):
         low, high, p = _invert(below, due, book.freedom)
     return Estimate(seen / due, low / due, high / due, p)
+
+
+def over_reference(book: Experience, reference: int, volume: Floats) -> Estimate:
+    """Each group's claims for a unit of `volume`, over the reference group's. `book` has one stratum."""
+
+    def beside(cells: Floats) -> Floats:
+        return np.column_stack([cells.ravel(), np.full(cells.size, cells.flat[reference])])
+
+    sums = {name: beside(getattr(book, name)) for name in ("actual", "claims", "squares")}
+    pairs = Experience(expected=beside(volume), freedom=book.freedom, counts=book.counts, **sums)
+    due = divide(volume, volume + volume[reference])
+    ratio = over_stratum(pairs)[:, 0].through(
+        lambda relative: divide(relative * (1 - due), 1 - relative * due)
+    )
+    return Estimate(*(np.where(np.arange(len(due)) == reference, 1, a) for a in vars(ratio).values()))

@@ -14,7 +14,7 @@ class Partition:
 
     def leaves(self, points: Floats) -> Codes:
         """`points` has a row for each coordinate."""
-        node = np.zeros(points.shape[1], np.intp)
+        node: Codes = np.zeros(points.shape[1], np.intp)
         for axis, cut in zip(self.axes, self.cuts, strict=True):
             node = _descend(points, node, axis, cut)
         return node
