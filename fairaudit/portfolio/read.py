@@ -98,12 +98,7 @@ def frame_table(frame: Any) -> Table:
         frame = frame.reset_index()
 
     def rows(keys: list[str]) -> pl.LazyFrame:
-        columns = {key: frame.iloc[:, int(key)] for key in keys}
-        # An object column may mix numbers with text, which Arrow refuses.
-        typed = {
-            key: each.astype("string") if each.dtype == object else each for key, each in columns.items()
-        }
-        return pl.LazyFrame({key: pl.from_pandas(each) for key, each in typed.items()})
+        return pl.LazyFrame({key: _from_pandas(frame.iloc[:, int(key)]) for key in keys})
 
     return Table(place, {str(n): str(name).strip() for n, name in enumerate(frame.columns)}, rows)
 
@@ -121,7 +116,7 @@ def reading(place: str) -> Iterator[None]:
         OSError,
     ) as error:
         cause = f"The table cannot be read: {str(error).strip().splitlines()[0][:300].rstrip('.')}."
-        remedy = "Save it again as Parquet, CSV or xlsx, whole and with no password."
+        remedy = "Save it again, whole and with no password. In a CSV, look for a stray quote mark."
         raise InputError(Problem(place, cause, remedy)) from error
 
 
@@ -130,6 +125,13 @@ def refuse_size(place: str, *, rows: int = 0, columns: int = 0) -> None:
         if size > limit:
             cause = f"The table has {size:,} {what}, past the limit of {limit:,}."
             raise InputError(Problem(place, cause, f"Extract only the {what} that the audit needs."))
+
+
+def _from_pandas(column: Any) -> pl.Series:
+    # Arrow refuses an object column that mixes numbers with text, and polars the intervals of pandas.cut.
+    if column.dtype.name == "category":
+        return pl.from_pandas(column.astype("string")).cast(pl.Categorical)
+    return pl.from_pandas(column.astype("string") if column.dtype == object else column)
 
 
 def _kind(file: Path) -> str:

@@ -22,14 +22,15 @@ def passes_filter(frame: pl.DataFrame, spec: Spec) -> Flags:
     """A row for which the condition is null fails it, as in SQL."""
     columns = [_comparable(frame[name], spec) for name in dict.fromkeys(filter_columns(spec))]
     try:
-        result = pl.DataFrame(columns).select(_condition(spec)).to_series()
+        result = pl.DataFrame(columns).select(_condition(spec))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise _refusal(spec, f"The filter cannot be applied: {_first_line(error)}.") from error
-    if result.dtype != pl.Boolean or len(result) != frame.height:
+    if result.dtypes != [pl.Boolean] or result.height != frame.height:
         raise _refusal(spec, "The filter is not true or false for each row.")
-    if not result.any():
+    passes = result.to_series().fill_null(False)
+    if not passes.any():
         raise _refusal(spec, "No row passes the filter.", "Check its values, with their letter case.")
-    return result.fill_null(False).to_numpy()
+    return passes.to_numpy()
 
 
 def _condition(spec: Spec) -> pl.Expr:
@@ -61,7 +62,7 @@ def _comparable(series: pl.Series, spec: Spec) -> pl.Series:
 
 
 def _first_line(error: BaseException) -> str:
-    return str(error).strip().splitlines()[0].rstrip(".")
+    return str(error).strip().splitlines()[0][:200].rstrip(".:")
 
 
 def _refusal(spec: Spec, cause: str, remedy: str = EXAMPLE) -> InputError:

@@ -67,7 +67,7 @@ class PortfolioSpec(Section):
         default="years", description="The unit of `exposure`. A year is 365.25 days."
     )
     max_exposure: float = Field(
-        default=5.0, gt=0, le=1e9, description="The most years that one row can cover. More is an error."
+        default=5.0, gt=0, le=1e9, description="The most years that one row can cover."
     )
     claim_count: Name | None = Field(default=None, description="Column of claim counts over the exposure.")
     claim_amount: Name | None = Field(default=None, description="Column of claim totals over the exposure.")

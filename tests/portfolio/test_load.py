@@ -4,6 +4,7 @@ from datetime import date, timedelta
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 import xlsxwriter
@@ -161,6 +162,8 @@ def test_each_way_of_saving_gives_the_same_portfolio(tmp_path, name):
 
 def test_a_pandas_frame_gives_the_same_portfolio():
     assert content(load(BOOK.to_pandas().set_index("id"))) == content(load())
+    banded = BOOK.to_pandas().assign(district=lambda book: pd.cut(book["age"], [0, 30, 100]))
+    assert load(banded).factors["district"].coding.labels == ("(0, 30]", "(30, 100]", "Unknown")
 
 
 def test_a_workbook_that_drops_last_digits_keeps_the_order(tmp_path):
@@ -433,6 +436,7 @@ def test_the_filter(tmp_path, condition, expected):
         ("id IN (SELECT 1)", "cannot hold a query"),
         ("age >", "not a SQL condition"),
         ("age + 1", "not true or false"),
+        ("COLUMNS('a.*') > 1", "not true or false"),
         ("district > 3", "cannot be applied"),
         ("agee > 3", "Did you mean 'age'"),
         ("age > 200", "No row passes"),
@@ -487,8 +491,8 @@ QUICK = settings(
     derandomize=True, database=None, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)
 )
 CELLS = st.sampled_from(
-    [None, "", " ", "NaN", "1,5", "£", "x", "Unknown", "1e400", 0, -1, 2**62, 0.5, 1e300, 1e-300, -0.0, True]
-    + [float("nan"), float("inf"), date(2026, 1, 1), b"\xff", b"a", timedelta(1), [1]]
+    [None, "", " ", "NaN", "1,5", "£", "x", "Unknown", "1e400", 0, -1, 2**62, 0.5, 1e300, 1e-300, -0.0, True,
+     float("nan"), float("inf"), date(2026, 1, 1), b"\xff", b"a", timedelta(1), [1]]
 )  # fmt: skip
 
 
