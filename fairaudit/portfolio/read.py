@@ -130,8 +130,8 @@ def refuse_size(place: str, *, rows: int = 0, columns: int = 0) -> None:
 def _from_pandas(column: Any) -> pl.Series:
     # Arrow refuses an object column that mixes numbers with text, and polars the intervals of pandas.cut.
     if column.dtype.name == "category":
-        return pl.from_pandas(column.astype("string")).cast(pl.Categorical)
-    return pl.from_pandas(column.astype("string") if column.dtype == object else column)
+        return pl.Series(column.astype("string")).cast(pl.Categorical)
+    return pl.Series(column.astype("string") if column.dtype == object else column)
 
 
 def _kind(file: Path) -> str:
