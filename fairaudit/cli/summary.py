@@ -1,0 +1,83 @@
+"""Standard output: what each command found, in a few lines."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+from fairaudit import __version__
+
+if TYPE_CHECKING:
+    from fairaudit.api import Run
+    from fairaudit.export.apply import Quotes
+    from fairaudit.manifest import Manifest
+    from fairaudit.pack.select import Selection
+    from fairaudit.preflight import Preflight
+    from fairaudit.spec.schema import Spec
+
+STATUSES = ("red", "amber", "insufficient", "green", "not_tested")
+MOST_LINES = 20
+
+
+def status_counts(run: "Run") -> dict[str, int]:
+    counts = Counter(run.findings["status"])
+    return {status: counts[status] for status in STATUSES}
+
+
+def run_summary(run: "Run") -> Iterator[str]:
+    counts = ", ".join(f"{count} {status.replace('_', ' ')}" for status, count in status_counts(run).items())
+    yield f"{run.spec.title}: {run.facts['policies']:,} policies"
+    yield f"Findings: {counts}"
+    yield f"Pack: {run.pack}"
+
+
+def selection_summary(selection: "Selection") -> Iterator[str]:
+    from fairaudit.results.selection import OBJECTIVES
+
+    pick, packs = selection.pick, selection.packs_pick
+    yield "Weights: " + ", ".join(f"{name} {weight:.3g}" for name, weight in selection.weights.items())
+    if selection.idle:
+        yield f"The blends do not differ on {' or '.join(selection.idle)}, so that counts for nothing."
+    yield "These pick the same blend as the pack." if pick["selected"] else "These pick another blend."
+    names = [name for name in pick if name.startswith("weight_") and (pick[name] or packs[name])]
+    names += [name for name in (*OBJECTIVES.values(), "closeness") if name in pick]
+    width = max(map(len, names))
+    yield f"\n{'':{width}}  this pick  the pack's"
+    yield from (f"{name:{width}}  {pick[name]:9.4f}  {packs[name]:10.4f}" for name in names)
+
+
+def check_summary(spec: "Spec", found: "Preflight") -> Iterator[str]:
+    book = found.portfolio
+    yield f"The spec, book and models are sound: {book.rows:,} of {book.source_rows:,} rows will be audited."
+    for check in found.not_tested:
+        yield f"Not tested: {check.check} {check.attribute} {check.reason}"
+
+
+def hash_summary(
+    manifest: "Manifest", files: Mapping[str, str], inputs: Mapping[str, str], digest: str
+) -> Iterator[str]:
+    yield from (f"{state}: {name}" for name, state in files.items())
+    for name, state in inputs.items():
+        yield f"changed input: {name}" if state == "changed" else f"input not found, so not checked: {name}"
+    yield f"Files that match the manifest: {len(manifest.outputs.keys() - files)} of {len(manifest.outputs)}"
+    if manifest.inputs:
+        yield f"Inputs that match: {len(manifest.inputs) - len(inputs)} of {len(manifest.inputs)}"
+    yield f"The manifest's own SHA-256: {digest}"
+
+
+def figure_summary(manifest: "Manifest", differences: list[str]) -> Iterator[str]:
+    yield from differences[:MOST_LINES]
+    yield (
+        f"Differences on a rerun: {len(differences):,}"
+        if differences
+        else "A rerun gives every figure again."
+    )
+    if differences and manifest.version != __version__:
+        yield f"The pack is from fairaudit {manifest.version}, and this is {__version__}. Verify with that."
+
+
+def unseen_warning(quotes: "Quotes") -> str:
+    factors = ", ".join(f"{name} {count:,}" for name, count in quotes.unseen.items())
+    return (
+        f"{quotes.unseen_policies:,} of {quotes.prices.height:,} policies have a level that the audit saw in "
+        f"fewer than ten policies, or never ({factors}). The audit's own models price it as Unknown."
+    )

@@ -1,0 +1,105 @@
+"""Prices new policies from an export."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from fairaudit.errors import InputError, Problem
+from fairaudit.export.needs import factors_for, with_parts
+from fairaudit.export.record import Export, read_export
+from fairaudit.models.compose import Composite
+from fairaudit.models.load import load_model
+from fairaudit.portfolio.encode import encode
+from fairaudit.portfolio.load import load_policies
+from fairaudit.spec.paths import map_paths
+from fairaudit.spec.suggest import did_you_mean, listing
+from fairaudit.stats.arrays import Codes, Floats
+
+
+@dataclass(frozen=True)
+class Quotes:
+    prices: pl.DataFrame  # the id, if the policies have it, and `selected`
+    unseen: dict[str, int]  # by factor, the policies whose level the audit's learners do not know
+    unseen_policies: int
+
+
+def refusal(export: Export, method: str) -> Problem | None:
+    """Why the export cannot give that price, if it cannot."""
+    others = f"Pass --method with one of {listing(export.methods)}." if export.methods else "See the pack."
+    if method in export.methods:
+        return None
+    if method in export.needs_protected:
+        cause = f"'{method}' needs a protected attribute to price a policy, so it is not exported."
+        return Problem("--method", cause, others)
+    if method == "selected":
+        return Problem("--method", "The audit selected no blend.", others)
+    remedy = did_you_mean(method, export.methods) if export.methods else others
+    return Problem("--method", f"The export has no price '{method}'.", remedy)
+
+
+def _positive(price: Floats, subject: str, place: str) -> Floats:
+    if len(bad := np.flatnonzero(~(np.isfinite(price) & (price > 0)))):
+        cause = f"{subject} gives no positive price for {len(bad):,} rows, such as data row {bad[0] + 1:,}."
+        raise InputError(Problem(place, cause, "Correct those rows, or leave them out."))
+    return price
+
+
+def _model_prices(
+    export: Export,
+    names: list[str],
+    folder: Path,
+    policies: pl.DataFrame,
+    codes: Mapping[str, Codes],
+    place: str,
+) -> dict[str, Floats]:
+    prices: dict[str, Floats] = {}
+    for name in names:
+        model = export.models[name]
+        if model.learner:
+            price = model.learner.predict(codes)
+        elif parts := model.entry.parts:
+            blend = model.entry.blend
+            weights = [weight / sum(blend.values()) for weight in blend.values()] if blend else None
+            price = Composite([], weights).combine([prices[part] for part in parts])
+        else:
+            entry = map_paths(model.entry, folder.joinpath)
+            price = load_model(entry, model.inputs, f"{place} (model {name})").predict(policies)
+        prices[name] = _positive(price, f"The model '{name}'", place)
+    return prices
+
+
+def apply_export(folder: Path, path: Path, method: str = "selected") -> Quotes:
+    export = read_export(folder)
+    if problem := refusal(export, method):
+        raise InputError(problem)
+    names = with_parts(export.tariff.models_for(method), {n: m.entry for n, m in export.models.items()})
+    models = [export.models[name] for name in names]
+    learnt = {*factors_for(export.tariff, method), *(n for m in models if m.learner for n in m.inputs)}
+    columns = sorted(learnt.union(*(model.inputs for model in models)))
+    numeric = [name for name in columns if name in export.numeric]
+    labels = [name for name in columns if name not in numeric]
+    policies = load_policies(path, numeric, labels, [export.id] if export.id else [])
+
+    factors = {name: levels for name, levels in export.factors.items() if name in learnt}
+    codes = {name: each.codes.take(encode(each.coding, policies[name])) for name, each in factors.items()}
+    unseen = {
+        name: (codes[name] == each.codes[-1]) & _named(policies[name])
+        for name, each in factors.items()
+        if not each.coding.ordered
+    }
+    scored = _model_prices(export, names, folder, policies, codes, str(path))
+    price = _positive(export.tariff.prices([method], codes, scored)[method], f"'{method}'", str(path))
+    ids = [policies[export.id]] if export.id and export.id in policies.columns else []
+    return Quotes(
+        pl.DataFrame([*ids, pl.Series("selected", price)]),
+        {name: int(rows.sum()) for name, rows in unseen.items() if rows.any()},
+        int(np.any(list(unseen.values()), axis=0).sum()),
+    )
+
+
+def _named(levels: pl.Series) -> np.ndarray:
+    """A blank level is priced as Unknown too, but the audit saw those."""
+    return (levels.cast(pl.String).str.to_lowercase() != "unknown").fill_null(False).to_numpy()

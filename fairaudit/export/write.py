@@ -1,0 +1,82 @@
+"""Fills an export's folder: the tariff, and the firm's model files that it needs."""
+
+import shutil
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from fairaudit.errors import InputError, Problem
+from fairaudit.export.needs import factors_for, with_parts
+from fairaudit.export.record import Export, ExportedModel, dump_export
+from fairaudit.export.small_levels import Merges, kept_levels, merged_learner, merged_tariff
+from fairaudit.models.fitted import FittedModel
+from fairaudit.models.interface import Scored
+from fairaudit.models.load import model_file
+from fairaudit.models.tariff import Tariff, without_small_levels
+from fairaudit.portfolio.book import Portfolio
+from fairaudit.results.records import AuditResult
+from fairaudit.spec.paths import map_paths
+from fairaudit.spec.schema import ModelSpec, Spec
+
+
+def check_export(spec: Spec, stages: Collection[str]) -> None:
+    """Whatever rules out an export, before the long work."""
+    if "correction" not in stages:
+        cause = "These stages give no price to export."
+        raise InputError(Problem("--export", cause, "Add correction or pareto to --only."))
+    audited = next(iter(spec.models))
+    alike = [name for name, model in spec.models.items() if model.predicts == spec.models[audited].predicts]
+    candidates = [
+        name for name in spec.pareto.candidates or alike if name in spec.models and "pareto" in stages
+    ]
+    for name in with_parts([audited, *candidates], spec.models):
+        if (file := spec.models[name].sklearn) and file.suffix.lower() != ".skops":
+            cause = f"{file.name} is a pickle, which an export may need and never holds."
+            remedy = "Save the model with skops, give its scores as a `column`, or leave out --export."
+            raise InputError(Problem(spec.where("models", name), cause, remedy))
+
+
+def _model(entry: ModelSpec, scored: Scored, copy: Path, folder: Path, merges: Merges) -> ExportedModel:
+    entry = entry.model_copy(update={"check_column": None, "flipped": {}})
+    if isinstance(scored.model, FittedModel):
+        return ExportedModel(entry, scored.model.inputs, merged_learner(scored.model.learner, merges))
+    if file := model_file(entry):
+        copy = copy.with_name(f"{copy.name}-{file.name}")
+        (folder / copy.parent).mkdir(exist_ok=True)
+        shutil.copyfile(file, folder / copy)
+    return ExportedModel(map_paths(entry, lambda _: copy), () if entry.parts else scored.model.inputs)
+
+
+def write_export(
+    spec: Spec,
+    result: AuditResult,
+    portfolio: Portfolio,
+    scored: Mapping[str, Scored],
+    tariff: Tariff,
+    folder: Path,
+) -> Export:
+    made = (
+        result.tables["corrections"]["method", "needs_protected"].rows()
+        if "corrections" in result.tables
+        else []
+    )
+    methods = [method for method, needs in made if not needs and method != tariff.audited]
+    merges = {name: without_small_levels(portfolio, factor) for name, factor in portfolio.factors.items()}
+    needed = with_parts((name for method in methods for name in tariff.models_for(method)), spec.models)
+    models = {
+        name: _model(spec.models[name], scored[name], Path("models", str(number)), folder, merges)
+        for number, name in enumerate(needed, start=1)
+    }
+    factors = {name for method in methods for name in factors_for(tariff, method)}
+    factors |= {name for model in models.values() if model.learner for name in model.inputs}
+    read = factors | {name for model in models.values() for name in model.inputs}
+    export = Export(
+        id=spec.portfolio.id,
+        methods=methods,
+        needs_protected=[method for method, needs in made if needs and method != tariff.audited],
+        numeric=sorted(name for name in read if portfolio.frame[name].dtype.is_numeric()),
+        factors={n: kept_levels(f.coding, merges[n]) for n, f in portfolio.factors.items() if n in factors},
+        models=models,
+        tariff=merged_tariff(tariff, merges),
+    )
+    dump_export(export, folder)
+    return export

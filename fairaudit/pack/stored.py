@@ -1,0 +1,93 @@
+"""results.json: every table and fact, unrounded, and the way back from it."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from fairaudit.errors import InputError, Problem
+from fairaudit.manifest import FORMAT, read_versioned
+from fairaudit.results.records import AuditResult
+from fairaudit.spec.schema import Spec
+
+RESULTS = "results.json"
+TYPES = {"text": pl.String, "integer": pl.Int64, "number": pl.Float64, "boolean": pl.Boolean}
+# Users' scripts rely on these columns, so they come first. The front's weights go before its own.
+CORE = {
+    "findings": "stage check attribute subject value low high status",
+    "groups": "attribute group policies exposure mean_price price_ratio actual expected ae ae_low ae_high",
+    "proxies": "attribute factor r2 mutual_information partial_correlation shap_score price_impact status",
+    "sensitivity": "attribute measure group value low high",
+    "corrections": "method balance gini deviance needs_protected",
+    "pareto": "gini group_unfairness counterfactual_unfairness closeness selected",
+    "tenure": "tenure policies mean_premium mean_cost margin enbp_breaches enbp_excess",
+}
+
+
+@dataclass(frozen=True)
+class Review:
+    """A pack's results, and which review they belong to."""
+
+    title: str
+    as_of: date
+    result: AuditResult
+
+
+def _type(column: pl.Series) -> str:
+    if column.dtype.is_numeric():
+        return "integer" if column.dtype.is_integer() else "number"
+    return "boolean" if column.dtype == pl.Boolean else "text"
+
+
+def _tidy_table(name: str, rows: pl.DataFrame) -> pl.DataFrame:
+    weights = [c for c in rows.columns if name == "pareto" and c.startswith("weight_")]
+    core = [c for c in CORE.get(name, "").split() if c in rows.columns]
+    columns = [rows[c].cast(TYPES[_type(rows[c])]) for c in dict.fromkeys([*weights, *core, *rows.columns])]
+    return pl.DataFrame([c.set(~c.is_finite(), None) if c.dtype == pl.Float64 else c for c in columns])
+
+
+def _tidy_fact(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {name: _tidy_fact(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_tidy_fact(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def tidy(result: AuditResult) -> AuditResult:
+    """As it is stored: core columns first, four types of column, and null for what is not finite."""
+    return AuditResult(
+        {n: _tidy_table(n, rows) for n, rows in result.tables.items()}, _tidy_fact(result.facts)
+    )
+
+
+def as_json(result: AuditResult, spec: Spec) -> bytes:
+    stored = {
+        "format": FORMAT,
+        "title": spec.title,
+        "as_of": spec.as_of.isoformat(),
+        "currency": spec.currency,
+        "facts": result.facts,
+        "columns": {name: {c.name: _type(c) for c in rows} for name, rows in result.tables.items()},
+        "tables": {name: rows.to_dicts() for name, rows in result.tables.items()},
+    }
+    return f"{json.dumps(stored, indent=1, ensure_ascii=False, allow_nan=False)}\n".encode()
+
+
+def read_review(pack: Path) -> Review:
+    stored = read_versioned(pack / RESULTS, "pack")
+    try:
+        tables = {
+            name: pl.DataFrame(stored["tables"][name], {c: TYPES[kind] for c, kind in columns.items()})
+            for name, columns in stored["columns"].items()
+        }
+        result = AuditResult({"findings": tables["findings"], **tables}, dict(stored["facts"]))
+        return Review(stored["title"], date.fromisoformat(stored["as_of"]), result)
+    except (KeyError, TypeError, ValueError, AttributeError, pl.exceptions.PolarsError) as error:
+        cause = f"It is damaged ({error!r:.100})."
+        raise InputError(Problem(str(pack / RESULTS), cause, "Restore it from a copy.")) from error
