@@ -1,0 +1,67 @@
+"""The Markdown as HTML: its conventions become classes, and its pictures go inside the file."""
+
+import re
+from base64 import b64encode
+from collections.abc import Mapping
+from dataclasses import dataclass
+from mimetypes import guess_type
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from markupsafe import Markup
+
+STATUS_MARKS = {"■": "red", "▲": "amber", "●": "green", "○": "insufficient", "◊": "untested"}
+LONG_TABLE = 12  # rows; a shorter one is kept on one page
+LONG_WORD = 28  # letters; a cell with a longer word may break it
+
+
+@dataclass(frozen=True)
+class Page:
+    cover: Markup  # whatever comes before the first section
+    body: Markup
+    contents: list[tuple[str, str]]  # each section's anchor and heading
+
+
+def data_uri(name: str, content: bytes) -> str:
+    return f"data:{guess_type(name)[0]};base64,{b64encode(content).decode()}"
+
+
+def _text(inline: Token) -> str:
+    return "".join(child.content for child in inline.children or [])
+
+
+def _dress(opening: Token, inline: Token, files: Mapping[str, bytes]) -> None:
+    children = [child for child in inline.children or [] if child.type != "text" or child.content]
+    for child, following in zip(children, [*children[1:], None], strict=False):
+        if child.type == "strong_open" and following and following.content[:1] in STATUS_MARKS:
+            child.attrSet("class", f"status {STATUS_MARKS[following.content[:1]]}")
+        if child.type == "image" and (name := str(child.attrGet("src"))) in files:
+            child.attrSet("src", data_uri(name, files[name]))
+            opening.attrSet("class", "figure")
+    text = _text(inline)
+    if opening.type == "paragraph_open" and children and children[0].type == "strong_open":
+        opening.attrSet("class", "caption" if re.match(r"Table \d", text) else "lead")
+    if opening.tag in ("td", "th") and any(len(word) > LONG_WORD for word in text.split()):
+        opening.attrSet("class", "long")
+
+
+def to_page(markdown: str, files: Mapping[str, bytes]) -> Page:
+    parser = MarkdownIt("commonmark", {"html": False}).enable("table")
+    tokens, contents = parser.parse(markdown), []
+    for opening, inline in zip(tokens, tokens[1:], strict=False):
+        if inline.type == "inline":
+            _dress(opening, inline, files)
+        if opening.type == "heading_open" and opening.tag == "h2":
+            anchor = re.sub(r"[^\w-]", "", _text(inline).lower().replace(" ", "-"))
+            opening.attrs = {
+                "id": anchor,
+                "class": "appendix" if anchor.startswith("appendix") else "section",
+            }
+            contents.append((anchor, _text(inline)))
+        if opening.type == "table_open" and opening.map and opening.map[1] - opening.map[0] > LONG_TABLE + 2:
+            opening.attrSet("class", "long")
+    first = next((k for k, token in enumerate(tokens) if token.tag == "h2"), 0)
+    cover, body = (
+        Markup(parser.renderer.render(part, parser.options, {})) for part in (tokens[:first], tokens[first:])
+    )
+    return Page(cover, body, contents)

@@ -1,0 +1,34 @@
+"""The HTML as a PDF."""
+
+import os
+from contextlib import redirect_stdout
+from datetime import date
+from io import StringIO
+from pathlib import Path
+from types import ModuleType
+from unittest.mock import patch
+
+from fairaudit.errors import MachineError
+
+NO_PANGO = """The PDF needs the Pango library, which is not on this machine.
+  Debian, Ubuntu: sudo apt-get install libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0
+  macOS:          brew install pango
+  Windows:        in MSYS2, pacman -S mingw-w64-x86_64-pango
+Or add --no-pdf, which writes everything else."""
+
+
+def load_weasyprint() -> ModuleType:
+    try:
+        with redirect_stdout(StringIO()):  # it prints its own advice
+            import weasyprint
+    except OSError as error:
+        raise MachineError(NO_PANGO) from error
+    return weasyprint
+
+
+def write_pdf(html: str, path: Path, as_of: date) -> None:
+    weasyprint = load_weasyprint()
+    fetcher = weasyprint.URLFetcher(allowed_protocols={"data"}, fail_on_errors=True)
+    # Embedded fonts are stamped with the time, unless this is set.
+    with patch.dict(os.environ, SOURCE_DATE_EPOCH=str(max((as_of - date(1970, 1, 1)).days, 0) * 86400)):
+        weasyprint.HTML(string=html, url_fetcher=fetcher).write_pdf(path)
