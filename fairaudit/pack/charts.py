@@ -25,6 +25,7 @@ STYLE: Any = {
     "svg.hashsalt": "fairaudit",
     "text.parse_math": False,
     "font.size": 8,
+    "font.sans-serif": ["Liberation Sans", "Arial", "Helvetica", "DejaVu Sans"],
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": GREY,
@@ -61,9 +62,9 @@ class Charts:
             figure.savefig(svg, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
         self.files[f"figures/{name}.svg"] = svg.getvalue()
 
-    def _scale(self, axis: Any, unit: str) -> None:
+    def _scale(self, axis: Any, unit: str, ticks: int = 6) -> None:
         """Ticks in `unit`, with as many places as their spacing needs."""
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10]))
         step = float(np.diff(axis.get_majorticklocs()[:2])[0])
         places = max(int(np.ceil(-np.log10(step) - 1e-6)), 0)
         shown: dict[str, Callable[[float], str]] = {
@@ -146,7 +147,7 @@ class Charts:
         axes_names: Mapping[str, str],
         blends: str,
     ) -> str:
-        """The three objectives in pairs. Each of `marked` has a label, a row, and a role: current, pure or pick."""
+        """The objectives in pairs. Each of `marked` has a label, a row and a role: current, pure or pick."""
         legend = 0.19 * np.ceil((len(marked) + 1) / 3) + 0.12
         height = 2.25 + legend
         with self._figure(name, height) as figure:
@@ -157,10 +158,9 @@ class Charts:
                 self._mark(axes, marked, across, up)
                 axes.set(xlabel=axes_names[across], ylabel=axes_names[up])
                 for axis, column in ((axes.xaxis, across), (axes.yaxis, up)):
-                    self._scale(axis, "number" if column == "gini" else "percent")
-                axes.set_xticks(
-                    [t for t in axes.get_xticks()[::2] if axes.get_xlim()[0] <= t <= axes.get_xlim()[1]]
-                )
+                    if not any(getattr(row, column) for row in (*front, *(p["row"] for p in marked))):
+                        axes.set(**{f"{axis.axis_name}lim": (-0.004, 0.05)})
+                    self._scale(axis, "number" if column == "gini" else "percent", 4)
             figure.legend(
                 handles=axes.get_lines(), loc="lower left", ncols=3, columnspacing=1.2, handletextpad=0.3
             )

@@ -4,7 +4,8 @@ import re
 from functools import partial
 from typing import Any
 
-from jinja2 import ChoiceLoader, FileSystemLoader, PrefixLoader, StrictUndefined, Undefined
+from jinja2 import ChoiceLoader, FileSystemLoader, PrefixLoader, StrictUndefined
+from jinja2.ext import Extension
 from jinja2.sandbox import SandboxedEnvironment
 from markupsafe import Markup
 
@@ -15,17 +16,21 @@ from fairaudit.spec.schema import Spec
 # An underscore between two letters is plain text, and column names are full of them.
 MARKUP = re.compile(r"[\\`*\[\]<>|#$&~]|(?<![^\W_])_|_(?![^\W_])|^[-+=](?=[-+= ]|$)")
 LIST_NUMBER = re.compile(r"^(\d+)(?=[.)] )")
+SPACE = re.compile(r"[\x00-\x20\x7f\x85\u2028\u2029]+")
+
+
+class LineStatements(Extension):
+    """A line that starts `%%` is a statement. Jinja's own kind eats the blank lines that Markdown needs."""
+
+    def preprocess(self, source: str, name: str | None, filename: str | None = None) -> str:
+        return re.sub(r"(?m)^%%(.*\n?)", r"{%\1%}", source)
 
 
 def _as_markdown(value: Any) -> Markup:
     """A macro's output is already Markdown. Anything else is text. Either way it goes on one line."""
-    if isinstance(value, Undefined):
-        str(value)  # raises, naming what is undefined
-    line = re.sub(
-        r"[\x00-\x20\x7f\x85\u2028\u2029]+", " ", formats.BLANK if value is None else str(value)
-    ).strip()
+    line = SPACE.sub(" ", formats.BLANK if value is None else str(value))
     if isinstance(value, Markup):
-        return Markup(re.sub(r" (?=[.,](?: |$))", "", line))
+        return Markup(re.sub(r" (?=[.,](?: |$))", "", line.strip()))
     return Markup(LIST_NUMBER.sub(r"\1\\", MARKUP.sub(r"\\\g<0>", line)))
 
 
@@ -38,8 +43,7 @@ def environment(spec: Spec, markdown: bool = True) -> SandboxedEnvironment:
         undefined=StrictUndefined,
         autoescape=True,
         finalize=_as_markdown if markdown else None,
-        line_statement_prefix="%%",
-        extensions=["jinja2.ext.do"],
+        extensions=["jinja2.ext.do", LineStatements],
         keep_trailing_newline=True,
     )
     names = ("number", "percent", "change", "gap", "tiny", "day", "listing", "counted")

@@ -4,6 +4,7 @@ import re
 from base64 import b64encode
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from mimetypes import guess_type
 
 from markdown_it import MarkdownIt
@@ -11,7 +12,7 @@ from markdown_it.token import Token
 from markupsafe import Markup
 
 STATUS_MARKS = {"■": "red", "▲": "amber", "●": "green", "○": "insufficient", "◊": "untested"}
-LONG_TABLE = 12  # rows; a shorter one is kept on one page
+LONG_TABLE = 1400  # letters; a shorter table is kept on one page
 LONG_WORD = 28  # letters; a cell with a longer word may break it
 
 
@@ -35,20 +36,23 @@ def _dress(opening: Token, inline: Token, files: Mapping[str, bytes]) -> None:
     for child, following in zip(children, [*children[1:], None], strict=False):
         if child.type == "strong_open" and following and following.content[:1] in STATUS_MARKS:
             child.attrSet("class", f"status {STATUS_MARKS[following.content[:1]]}")
+        # A line may not break between a sign and its currency.
+        child.content = re.sub(r"(?<=[+\u2212])(?=[£€$]\d)", "\N{WORD JOINER}", child.content)
         if child.type == "image" and (name := str(child.attrGet("src"))) in files:
             child.attrSet("src", data_uri(name, files[name]))
             opening.attrSet("class", "figure")
     text = _text(inline)
     if opening.type == "paragraph_open" and children and children[0].type == "strong_open":
-        opening.attrSet("class", "caption" if re.match(r"Table \d", text) else "lead")
+        kind = "caption" if re.match(r"Table \d", text) else "verdict" if text[:1] in STATUS_MARKS else "lead"
+        opening.attrSet("class", kind)
     if opening.tag in ("td", "th") and any(len(word) > LONG_WORD for word in text.split()):
         opening.attrSet("class", "long")
 
 
 def to_page(markdown: str, files: Mapping[str, bytes]) -> Page:
     parser = MarkdownIt("commonmark", {"html": False}).enable("table")
-    tokens, contents = parser.parse(markdown), []
-    for opening, inline in zip(tokens, tokens[1:], strict=False):
+    tokens, lines, contents = parser.parse(markdown), markdown.split("\n"), []
+    for opening, inline in pairwise(tokens):
         if inline.type == "inline":
             _dress(opening, inline, files)
         if opening.type == "heading_open" and opening.tag == "h2":
@@ -58,7 +62,7 @@ def to_page(markdown: str, files: Mapping[str, bytes]) -> Page:
                 "class": "appendix" if anchor.startswith("appendix") else "section",
             }
             contents.append((anchor, _text(inline)))
-        if opening.type == "table_open" and opening.map and opening.map[1] - opening.map[0] > LONG_TABLE + 2:
+        if opening.type == "table_open" and sum(map(len, lines[slice(*opening.map or [0])])) > LONG_TABLE:
             opening.attrSet("class", "long")
     first = next((k for k, token in enumerate(tokens) if token.tag == "h2"), 0)
     cover, body = (

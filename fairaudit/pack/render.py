@@ -1,4 +1,4 @@
-"""Results in, documents out: the Markdown from the templates, the HTML from that, and the PDF from the HTML."""
+"""Results in, documents out: Markdown from the templates, HTML from that, and the PDF from the HTML."""
 
 import re
 import traceback
