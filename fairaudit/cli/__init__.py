@@ -1,7 +1,13 @@
 """The command line. Each command imports what it needs when it runs, so that help answers at once."""
 
+import io
+import sys
+
 from fairaudit.cli.commands import app
 
 
 def main() -> None:
+    # Windows gives a redirected stream a code page, which lacks the minus sign and many users' letters.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     app(prog_name="fairaudit")

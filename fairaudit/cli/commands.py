@@ -197,9 +197,18 @@ def compare(
 ) -> None:
     """Report what changed between two packs."""
     with Log().exit_status():
-        from fairaudit.pack.compare import describe_changes
+        from fairaudit.pack.compare import with_changes
+        from fairaudit.pack.stored import read_review
+        from fairaudit.spec.loader import load_spec
 
-        _print([describe_changes(old, new).rstrip()])
+        result = with_changes(read_review(old), read_review(new).result)
+        _print(
+            [
+                summary.in_standard_words(
+                    "changes.md.j2", result, load_spec(new / "spec.yaml", need_files=False)
+                )
+            ]
+        )
 
 
 @app.command()

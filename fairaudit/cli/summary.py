@@ -1,5 +1,6 @@
 """Standard output: what each command found, in a few lines."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from fairaudit.manifest import Manifest
     from fairaudit.pack.select import Selection
     from fairaudit.preflight import Preflight
+    from fairaudit.results.records import AuditResult
     from fairaudit.spec.schema import Spec
 
 STATUSES = ("red", "amber", "insufficient", "green", "not_tested")
@@ -23,11 +25,24 @@ def status_counts(run: "Run") -> dict[str, int]:
     return {status: counts[status] for status in STATUSES}
 
 
+def in_standard_words(template: str, result: "AuditResult", spec: "Spec", **more: object) -> str:
+    """Markdown from our own templates. A firm's are for its pack, and may not be on this machine."""
+    from fairaudit.pack.render import render_text
+    from fairaudit.spec.schema import ReportSpec
+
+    return render_text(template, result, spec.model_copy(update={"report": ReportSpec()}), **more).rstrip()
+
+
+def _plain(markdown: str) -> str:
+    return re.sub(r"\\(.)|\*\*", r"\1", markdown)
+
+
 def run_summary(run: "Run") -> Iterator[str]:
-    counts = ", ".join(f"{count} {status.replace('_', ' ')}" for status, count in status_counts(run).items())
-    yield f"{run.spec.title}: {run.facts['policies']:,} policies"
-    yield f"Findings: {counts}"
-    yield f"Pack: {run.pack}"
+    counts = status_counts(run)
+    yield _plain(
+        in_standard_words("terminal/run.md.j2", run.result, run.spec, counts=counts, most=MOST_LINES)
+    )
+    yield f"\nPack: {run.pack}"
 
 
 def selection_summary(selection: "Selection") -> Iterator[str]:
@@ -46,10 +61,15 @@ def selection_summary(selection: "Selection") -> Iterator[str]:
 
 
 def check_summary(spec: "Spec", found: "Preflight") -> Iterator[str]:
-    book = found.portfolio
-    yield f"The spec, book and models are sound: {book.rows:,} of {book.source_rows:,} rows will be audited."
-    for check in found.not_tested:
-        yield f"Not tested: {check.check} {check.attribute} {check.reason}"
+    import polars as pl
+
+    from fairaudit.results.records import AuditResult
+
+    result = AuditResult(
+        {"not_tested": pl.DataFrame(map(vars, found.not_tested), infer_schema_length=None)}, {}
+    )
+    sizes = {"rows": found.portfolio.rows, "source_rows": found.portfolio.source_rows}
+    yield _plain(in_standard_words("terminal/check.md.j2", result, spec, **sizes))
 
 
 def hash_summary(

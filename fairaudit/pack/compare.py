@@ -4,17 +4,13 @@ Everything here comes from the two packs' own tables, so a cell that either one 
 """
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from fairaudit.pack.old_pick import old_pick
-from fairaudit.pack.render import render_text
-from fairaudit.pack.stored import Review, read_review
+from fairaudit.pack.stored import Review
 from fairaudit.results.records import AuditResult, Evidence, gather
-from fairaudit.spec.loader import load_spec
-from fairaudit.spec.schema import ReportSpec
 from fairaudit.stats.estimate import Z95, holm, normal
 
 CONCERN = {"green": 0, "insufficient": 1, "amber": 2, "red": 3}
@@ -23,24 +19,13 @@ GAP = {"measure": pl.String, "attribute": pl.String, "subject": pl.String, "grou
 INTERVAL = {"value": pl.Float64, "low": pl.Float64, "high": pl.Float64}
 
 
-def compare(old: Review, new: AuditResult) -> Evidence:
+def with_changes(old: Review, new: AuditResult) -> AuditResult:
+    """`new`, with the comparison in place of any that it has already."""
     previous = {"title": old.title, "as_of": old.as_of.isoformat(), "policies": old.result.facts["policies"]}
     parts = (part(old.result, new) for part in (_statuses, _gaps, _mix, old_pick))
-    return gather([Evidence(facts={"previous": previous}), *parts])
-
-
-def with_changes(old: Review, new: AuditResult) -> AuditResult:
-    changes = compare(old, new)
-    facts = {name: fact for name, fact in new.facts.items() if name not in ("previous", "old_pick")}
+    changes = gather([Evidence(facts={"previous": previous}), *parts])
     tables = {name: rows for name, rows in new.tables.items() if not name.endswith("_changes")}
-    return AuditResult({**tables, **changes.tables}, {**facts, **changes.facts})
-
-
-def describe_changes(old: Path, new: Path) -> str:
-    """The section that `previous:` would add to the newer pack, in the standard wording."""
-    result = with_changes(read_review(old), read_review(new).result)
-    spec = load_spec(new / "spec.yaml", need_files=False).model_copy(update={"report": ReportSpec()})
-    return render_text("changes.md.j2", result, spec)
+    return AuditResult({**tables, **changes.tables}, {**new.facts, **changes.facts})
 
 
 def _renamed(old: AuditResult, new: AuditResult, kind: str) -> pl.Expr:

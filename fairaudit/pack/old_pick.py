@@ -55,4 +55,4 @@ def old_pick(old: AuditResult, new: AuditResult) -> Evidence:
         shortfall=behind[nearest],
     )
     standing = "near" if behind[nearest].max() <= NEAR else "behind"
-    return Evidence({"pick_changes": rows}, {"old_pick": {"standing": standing, **facts}})
+    return Evidence({"pick_changes": rows}, {"old_pick": {"standing": standing, "near": NEAR, **facts}})
