@@ -12,6 +12,13 @@ ROW_FORMATS = (".parquet", ".pq", ".csv")
 DESKTOP_LITTER = (".DS_Store", "Thumbs.db")
 
 
+def _is_sealed(folder: Path) -> bool:
+    """Other programs write a manifest.json too."""
+    return (folder / MANIFEST).is_file() and any(
+        (folder / name).is_file() for name in ("results.json", "export.json")
+    )
+
+
 def refuse_clashes(files: Mapping[str, Path], folders: Mapping[str, Path], inputs: Iterable[Path]) -> None:
     """`files` and `folders` are resolved, and keyed by the option that names each."""
     outputs, sources, problems = {**files, **folders}, [path.resolve() for path in inputs], []
@@ -23,6 +30,10 @@ def refuse_clashes(files: Mapping[str, Path], folders: Mapping[str, Path], input
             problems.append(Problem(option, f"It would replace {held}, an input.", "Name another place."))
         elif outer_input := next((source for source in sources if path.is_relative_to(source)), None):
             problems.append(Problem(option, f"It is inside {outer_input}, an input.", "Name another place."))
+        elif sealed := next((p for p in path.parents if _is_sealed(p)), None):
+            problems.append(
+                Problem(option, f"It is inside a pack or export, {sealed}.", "Name another place.")
+            )
         elif blocker := next((parent for parent in path.parents if parent.is_file()), None):
             problems.append(Problem(option, f"{blocker} is a file, not a folder.", "Name another place."))
         elif option in files and (path.is_dir() or path.suffix.lower() not in ROW_FORMATS):
