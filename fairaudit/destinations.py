@@ -19,6 +19,11 @@ def _is_sealed(folder: Path) -> bool:
     )
 
 
+def _would_be_read(path: Path, source: Path) -> bool:
+    """An input may be a folder or a glob, which the next run would find this output in."""
+    return path.is_relative_to(source) or path.match(str(source))
+
+
 def refuse_clashes(files: Mapping[str, Path], folders: Mapping[str, Path], inputs: Iterable[Path]) -> None:
     """`files` and `folders` are resolved, and keyed by the option that names each."""
     outputs, sources, problems = {**files, **folders}, [path.resolve() for path in inputs], []
@@ -28,7 +33,7 @@ def refuse_clashes(files: Mapping[str, Path], folders: Mapping[str, Path], input
     for option, path in outputs.items():
         if held := next((source for source in sources if source.is_relative_to(path)), None):
             problems.append(Problem(option, f"It would replace {held}, an input.", "Name another place."))
-        elif outer_input := next((source for source in sources if path.is_relative_to(source)), None):
+        elif outer_input := next((source for source in sources if _would_be_read(path, source)), None):
             problems.append(Problem(option, f"It is inside {outer_input}, an input.", "Name another place."))
         elif sealed := next((p for p in path.parents if _is_sealed(p)), None):
             problems.append(

@@ -97,6 +97,12 @@ def test_bad_outputs_are_refused_before_the_audit(own_run, monkeypatch, options,
     }
 
 
+def test_prices_may_not_join_the_books_glob(tmp_path):
+    spec = write_audit(tmp_path, portfolio={"path": "*.parquet"})
+    outputs = ["--out", tmp_path / "pack", "--prices", tmp_path / "prices.parquet"]
+    assert "an input" in cli("run", spec, *QUICK, *outputs, status=2).stderr
+
+
 def test_overwrite_replaces_a_pack_but_not_a_users_file(own_run):
     Path("pack/minutes.txt").write_text("Signed.")
     assert "minutes.txt" in cli("run", "audit.yaml", *QUICK, "--out", "pack", "--overwrite", status=2).stderr

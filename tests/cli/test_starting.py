@@ -12,7 +12,7 @@ from tests.runs import cli, small_book, write_audit
 
 NO_CLAIMS = {"claim_count": None, "claim_amount": None}
 # These rest on a fit, so `check` cannot foresee them.
-FITTED = {"no_red_factor", "all_red", "not_identified", "no_identified_attribute"}
+FITTED = {"no_candidates", "no_red_factor", "all_red", "not_identified", "no_identified_attribute"}
 
 
 def test_init_never_overwrites(own_run):
