@@ -37,9 +37,11 @@ def prices_for(spec: Spec, portfolio: Portfolio, scored: Mapping[str, Scored]) -
         distinct = cost is not None and predicts == "cost" and not _same(cost, values)
         return Price(name, values, predicts, losses, cost if distinct else None)
 
-    first = next(iter(scored.values()))
-    audited = price(first.name, first.price, first.predicts, losses_for(portfolio, first.predicts))
+    first, attributes = next(iter(scored.values())), portfolio.attributes.values()
+    audited = price(
+        first.name, first.price, first.predicts, losses_for(portfolio, first.predicts, attributes)
+    )
     if portfolio.premium is None or _same(portfolio.premium, first.price):
         return [audited]
-    losses = audited.losses if audited.predicts == "cost" else losses_for(portfolio, "cost")
+    losses = audited.losses if audited.predicts == "cost" else losses_for(portfolio, "cost", attributes)
     return [audited, price(CHARGED, portfolio.premium, "cost", losses)]

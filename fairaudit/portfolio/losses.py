@@ -1,15 +1,16 @@
 """The claims against which a price is measured."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fairaudit.portfolio.book import Portfolio
+from fairaudit.portfolio.book import Attribute, Portfolio
 from fairaudit.portfolio.grouping import Groups, count_policies
 from fairaudit.results.records import SMALLEST_CELL, Measurement
 from fairaudit.spec.schema import Predicts
 from fairaudit.stats.arrays import Codes, Floats, cross, divide, totals
-from fairaudit.stats.claims import CAP_QUANTILE, Experience, experience, over_stratum
+from fairaudit.stats.claims import CAP_QUANTILE, Experience, claim_scales, experience, over_stratum
 from fairaudit.stats.estimate import Estimate
 
 
@@ -19,6 +20,7 @@ class Losses:
     capped: Floats  # what the tests use; counts are not capped
     volume: Floats  # a rate times this is what is expected: exposure, or the claim count for a severity
     cap: float | None
+    scale: Floats | None = None  # each row's claim size against the book's, and so its multiple of the cap
 
     def by_group(
         self, price: Floats, groups: Groups, capped: bool, strata: Codes | None = None
@@ -27,9 +29,12 @@ class Losses:
         if strata is not None:
             cell, count = cross(strata, cell, groups.size), int(strata.max()) + 1
         claims = self.capped if capped else self.actual
-        return experience(
-            claims, price * self.volume, cell, (count, groups.size), groups.unit, self.cap is None
-        )
+        expected = price * self.volume
+        book = experience(claims, expected, cell, (count, groups.size), groups.unit, self.cap is None)
+        if self.scale is None:
+            return book
+        scaled = totals(cell, expected * self.scale, book.expected.size).reshape(count, -1)
+        return replace(book, scale=divide(scaled, book.expected, 1))
 
     def held_out(self, portfolio: Portfolio) -> "Losses":
         """The claims on which accuracy is measured: the holdout's, where the spec marks one."""
@@ -39,8 +44,25 @@ class Losses:
         return replace(self, actual=self.actual * keep, capped=self.capped * keep, volume=self.volume * keep)
 
 
-def losses_for(portfolio: Portfolio, predicts: Predicts) -> Losses | None:
-    """None where the book has no claims of the kind that the price predicts."""
+def _scale(attributes: Iterable[Attribute], rows: Codes, claims: Floats) -> Floats | None:
+    """The product of each row's groups' scales, from the `claims` at `rows`; None where no group has one."""
+    scale = None
+    for attribute in attributes:
+        scales = claim_scales(claims, attribute.codes[rows], attribute.size)
+        if (scales != 1).any():
+            claims = claims / scales.take(attribute.codes[rows])
+            scale = scales.take(attribute.codes) * (1 if scale is None else scale)
+    return scale
+
+
+def losses_for(
+    portfolio: Portfolio, predicts: Predicts, attributes: Iterable[Attribute] = ()
+) -> Losses | None:
+    """None where the book has no claims of the kind that the price predicts.
+
+    One cap for all would take more from a group with larger claims, and so make a right price look wrong.
+    The cap follows the typical claim of each group of `attributes`.
+    """
     count, amount, volume = portfolio.claim_count, portfolio.claim_amount, portfolio.exposure
     if predicts == "frequency":
         return Losses(count, count, volume, None) if count is not None and count.sum() > 0 else None
@@ -51,13 +73,14 @@ def losses_for(portfolio: Portfolio, predicts: Predicts) -> Losses | None:
     if amount is None or not amount.sum() > 0:
         return None
     whole = amount if portfolio.policy is None else totals(portfolio.policy, amount)
-    claims = whole[whole > 0]
+    claimed = np.flatnonzero(whole > 0)
+    rows = claimed if portfolio.policy is None else np.searchsorted(portfolio.policy, claimed)
+    scale = _scale(attributes, rows, whole[claimed])
     # Rounded, so that the cap is no one policy's amount.
-    cap = float(f"{np.quantile(claims, CAP_QUANTILE):.2g}")
-    kept = np.minimum(divide(cap, abs(whole), 1), 1)
-    return Losses(
-        amount, amount * (kept if portfolio.policy is None else kept[portfolio.policy]), volume, cap
-    )
+    cap = float(f"{np.quantile(whole[claimed] / (1 if scale is None else scale[rows]), CAP_QUANTILE):.2g}")
+    whole = whole if portfolio.policy is None else whole[portfolio.policy]
+    kept = np.minimum(divide(cap if scale is None else cap * scale, abs(whole), 1), 1)
+    return Losses(amount, amount * kept, volume, cap, scale)
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from fairaudit.stats.estimate import Estimate
 
 CAP_QUANTILE = 0.99
 HALF_CREDIBLE = 300  # claims at which a group's own dispersion gets half the weight
+CLEAR = 2.5  # standard errors by which a group's claims must differ in size before that is allowed for
 
 
 @dataclass(frozen=True)
@@ -28,11 +29,25 @@ class Experience:
     squares: Floats  # of each independent unit's residual
     freedom: float  # of the pooled dispersion
     counts: bool
+    scale: Floats | float = 1.0  # the size of each cell's claims against the book's
 
     @property
     def dispersion(self) -> float:
         """Variance over mean."""
         return float(divide(self.squares.sum(), np.maximum(self.actual, 0).sum()))
+
+
+def claim_scales(amounts: Floats, group: Codes, groups: int) -> Floats:
+    """Each group's typical claim over the book's: a ratio of geometric means, which large claims barely move.
+
+    A group has no scale of its own until its difference from the rest is clear.
+    """
+    logs = np.log(amounts) - np.log(amounts).mean()
+    claims = np.bincount(group, minlength=groups)
+    means = divide(totals(group, logs, groups), claims, 0)
+    within = ((logs - means[group]) ** 2).sum() / max(len(logs) - np.count_nonzero(claims), 1)
+    doubt = divide(CLEAR**2 * within * (1 - claims / len(logs)), claims * means**2, 1)
+    return np.asarray(np.exp(means * np.maximum(1 - doubt**2, 0)))
 
 
 def experience(
@@ -62,9 +77,13 @@ def experience(
     return Experience(observed, due, claims, squares, freedom, counts)
 
 
-def _credible(book: Experience, squares: Floats, actual: Floats, claims: Floats) -> Floats:
-    own = divide(squares, np.maximum(actual, 0) * book.dispersion, 1)
-    return book.dispersion * own ** (claims / (claims + HALF_CREDIBLE))
+def _credible(
+    book: Experience, squares: Floats, actual: Floats, claims: Floats, scale: Floats | float
+) -> Floats:
+    """Dispersion is in proportion to the size of claims, so it is pooled at a common size."""
+    pooled = scale * divide((book.squares / book.scale).sum(), np.maximum(book.actual, 0).sum())
+    own = divide(squares, np.maximum(actual, 0) * pooled, 1)
+    return pooled * own ** (claims / (claims + HALF_CREDIBLE))
 
 
 def _invert(below: Callable[[Floats], Floats], null: Floats, freedom: float) -> tuple[Floats, Floats, Floats]:
@@ -84,8 +103,8 @@ def _invert(below: Callable[[Floats], Floats], null: Floats, freedom: float) -> 
 def over_expected(book: Experience) -> Estimate:
     """Each cell's actual over expected."""
     actual = np.maximum(book.actual, 0)
-    dispersion = _credible(book, book.squares, actual, book.claims)
-    mean_claim = divide(actual.sum(), book.claims.sum())
+    dispersion = _credible(book, book.squares, actual, book.claims, book.scale)
+    mean_claim = book.scale * divide((actual / book.scale).sum(), book.claims.sum())
 
     def below(odds: Floats) -> Floats:
         mean = book.expected * odds / (1 - odds)
@@ -108,8 +127,9 @@ def over_stratum(book: Experience) -> Estimate:
     total, claims = actual + rest(actual), book.claims + rest(book.claims)
     seen, due = divide(actual, total), divide(book.expected, book.expected + rest(book.expected))
     due = np.where((due > 0) & (due < 1), due, np.nan)
-    own = _credible(book, book.squares, actual, book.claims)
-    others = _credible(book, rest(book.squares), rest(actual), rest(book.claims))
+    own = _credible(book, book.squares, actual, book.claims, book.scale)
+    others_scale = divide(rest(book.expected * book.scale), rest(book.expected), 1)
+    others = _credible(book, rest(book.squares), rest(actual), rest(book.claims), others_scale)
     size = divide(total, own * (1 - due) + others * due)
 
     def below(share: Floats) -> Floats:

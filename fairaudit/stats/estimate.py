@@ -54,7 +54,8 @@ def jackknife(statistic: Callable[..., Floats], *sums: Floats, blocks: Any = BLO
         value, squares = figures[0], (figures[1:] - figures[0]) ** 2
         count = len(squares)
         spread = squares.sum(axis=0)
-        freedom = divide(2 * spread**2, (squares**2).sum(axis=0) - spread**2 / count, count)
+        unevenness = np.maximum((squares**2).sum(axis=0) - spread**2 / count, 0)
+        freedom = divide(2 * spread**2, unevenness, count)
         freedom = np.minimum(np.clip(freedom, 1, count - 1), np.where(blocks > 1, blocks - 1, np.nan))
         error = np.sqrt(spread * (count - 1) / count)
         half = stdtrit(freedom, 0.975) * error
