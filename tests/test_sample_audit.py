@@ -1,0 +1,62 @@
+"""The sample audits find what docs/samples.md says was planted, and nothing else."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+from benchmarks.validation.trials import JUDGED, flagged
+from fairaudit.audit import run_audit
+from fairaudit.results.records import AuditResult
+from fairaudit.spec.loader import load_spec
+
+CONFIGS = Path(__file__).resolve().parents[1] / "configs"
+
+
+def audited(name: str) -> AuditResult:
+    return run_audit(load_spec(CONFIGS / f"{name}.yaml"), only=JUDGED).result
+
+
+def proxies(result: AuditResult) -> dict[tuple[str, str], tuple[float, float]]:
+    rows = result.tables["proxies"].filter(pl.col("pattern").is_not_null())
+    return {(r["attribute"], r["factor"]): (r["r2"], np.expm1(r["price_impact"])) for r in rows.to_dicts()}
+
+
+def near(r2: float, impact: float) -> tuple[object, object]:
+    return pytest.approx(r2, abs=0.02), pytest.approx(impact, abs=0.002)
+
+
+def test_motor() -> None:
+    result = audited("motor")
+    assert proxies(result) == {
+        ("minority_share", "district"): near(0.58, 0.136),
+        ("gender", "occupation"): near(0.30, 0.08),
+        ("gender", "industry"): near(0.15, 0),
+    }
+    both = {(check, a) for check in ("price_gap", "factor", "joint") for a in ("gender", "minority_share")}
+    # Sex is mispriced in every price band, so multicalibration may see it too.
+    found = set(flagged(result).select("check", "attribute").rows()) - {("multicalibration", "gender")}
+    assert found == both | {("calibration", "gender"), ("proxy_effect", "gender")}
+    direct = result.findings.filter(check="direct_effect", attribute="gender").row(0, named=True)
+    assert 1.2 < direct["low"] < 1.35 < direct["high"]
+
+
+def test_home() -> None:
+    result = audited("home")
+    assert proxies(result) == {
+        ("minority_share", "theft_zone"): near(0.29, 0.093),
+        ("deprivation", "theft_zone"): near(0.17, 0.07),
+    }
+    checks = ("price_gap", "adjusted_gap", "factor", "joint")
+    found = flagged(result).filter(pl.col("stage") != "renewal").select("check", "attribute")
+    assert set(found.rows()) == {(check, a) for check in checks for a in ("minority_share", "deprivation")}
+    assert set(result.findings.filter(stage="renewal")["status"]) == {"red"}
+    assert result.tables["enbp"].select("breaches", "excess").row(0) == (240, 3323.83)
+    assert result.tables["tenure"]["adjusted_gap"].to_numpy() == pytest.approx(
+        np.exp(0.02 * np.arange(11)), rel=0.01
+    )
+    slope = result.tables["share_slopes"].filter(
+        attribute="minority_share", price="charged_premium", basis="controlled"
+    )
+    assert slope["low"].item() < np.exp(0.015) < slope["high"].item()
