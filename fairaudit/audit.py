@@ -155,8 +155,10 @@ def run_audit(
     parts = [Evidence(facts=measured.facts)]
     if "proxies" in tables:
         with step("proxies"):
-            amber = spec.thresholds.joint_impact.amber
-            findings = doubt_unexplained(findings, tables["gap_split"], explanation.fidelity, amber)
+            amber = spec.thresholds.price_impact.amber
+            findings = doubt_unexplained(
+                findings, tables["gap_split"], explanation.fidelity, explanation.direct, amber
+            )
             tables["proxies"] = diagnose(tables["proxies"], findings)
             parts.append(
                 factor_levels(portfolio, {g.name: g for g in attributes}, price, flagged_factors(findings))

@@ -7,6 +7,7 @@ LEVELS = 2_000_000
 ATTRIBUTES = 10
 GROUPS = 50
 SEGMENT_LEVELS = 200
+CONTROL_LEVELS = 500  # each is a column of a regression that is solved once for each jackknife block
 CANDIDATES = 12
 MODELS = 50
 SPEC_BYTES = 1_000_000

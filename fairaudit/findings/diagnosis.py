@@ -10,7 +10,7 @@ from fairaudit.spec.schema import Justification
 SMALL_GROUP = 0.1  # of exposure; R² says little about a group below this
 
 
-def _pattern(signals: str | None, group_share: float) -> str | None:
+def _pattern(signals: str | None, group_share: float | None) -> str | None:
     """Read in this order: transmission into price, then R², then mutual information."""
     if not signals:
         return None
@@ -18,7 +18,7 @@ def _pattern(signals: str | None, group_share: float) -> str | None:
     if "price_impact" in found:
         if "r2" in found:
             return "all_agree"
-        return "small_group" if group_share < SMALL_GROUP else "priced_weak_association"
+        return "small_group" if (group_share or 0) < SMALL_GROUP else "priced_weak_association"
     return "dependence_only" if found[0] == "mutual_information" else "associated_not_priced"
 
 
@@ -36,13 +36,21 @@ def flagged_factors(findings: pl.DataFrame, statuses: Collection[str] = FLAGGED)
 
 
 def doubt_unexplained(
-    findings: pl.DataFrame, gap_split: pl.DataFrame, fidelity: float | None, amber: float
+    findings: pl.DataFrame,
+    gap_split: pl.DataFrame,
+    fidelity: float | None,
+    direct: Collection[str],
+    amber: float,
 ) -> pl.DataFrame:
-    """A surrogate that misses both the price and a material part of its gap cannot clear the factors."""
+    """A surrogate that misses both the price and a material part of its gap cannot clear the factors.
+
+    What such a surrogate puts down to the attribute itself (`direct`) may be a factor it failed to learn.
+    """
     if fidelity is None or fidelity >= 0.9:
         return findings
     missed = gap_split.filter(
-        (pl.col("value").abs() >= amber) & (pl.col("low") * pl.col("high") > 0), part="remainder"
+        (pl.col("value").abs() >= amber) & (pl.col("low") * pl.col("high") > 0),
+        (pl.col("part") == "remainder") | (pl.col("part") == "own") & pl.col("attribute").is_in(list(direct)),
     )
     doubted = (pl.col("stage") == "proxies") & (pl.col("status") == "green")
     doubted &= pl.col("attribute").is_in(missed["attribute"].to_list())

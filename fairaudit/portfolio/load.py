@@ -15,10 +15,11 @@ from fairaudit.portfolio.attributes import make_attribute
 from fairaudit.portfolio.book import Attribute, Coding, Factor, Portfolio
 from fairaudit.portfolio.claims import CLAIMS, claim_facts, read_claims
 from fairaudit.portfolio.columns import Role, added_columns, needed_columns, segment_columns
-from fairaudit.portfolio.encode import make_factor, period_factor
+from fairaudit.portfolio.encode import BINS, make_factor, period_factor
 from fairaudit.portfolio.extract import extract
 from fairaudit.portfolio.header import absent_column, find_column
 from fairaudit.portfolio.levels import distinct, tidy_levels, to_levels
+from fairaudit.portfolio.number_or_label import first_rows, is_label
 from fairaudit.portfolio.order import hashed_order
 from fairaudit.portfolio.read import Table, frame_table, open_table
 from fairaudit.portfolio.reconcile import Rows, by_group, by_reason
@@ -51,6 +52,7 @@ def load_portfolio(
     if spec.geography:
         audited, others, matches, found = _with_geography(audited, others, spec)
         tables, facts = {**tables, **matches}, {**facts, **found}
+        spec = _clustered_by_census_area(spec, found["geography"]["level"])
     typed, facts["merged_levels"] = _tidied(
         audited.frame, {name for names in inputs.values() for name in names}
     )
@@ -66,6 +68,8 @@ def load_portfolio(
 
     with ThreadPoolExecutor(ENCODERS) as pool:
         factors = dict(zip(book.factors, pool.map(_factor, map(typed.get_column, book.factors)), strict=True))
+    facts["read_as_labels"] = _labels_in_disguise(typed, factors, attributes, policy, spec)
+    factors |= {name: make_factor(to_levels(typed[name])) for name in facts["read_as_labels"]}
     renewal = spec.renewal
     return Portfolio(
         frame=typed,
@@ -183,6 +187,15 @@ def _with_geography(
     return replace(audited, frame=joined), replace(others, frame=rest), tables, facts
 
 
+def _clustered_by_census_area(spec: Spec, level: str) -> Spec:
+    """With a Census by MSOA, an MSOA's LSOAs have one share between them and are not independent."""
+    share = spec.protected["minority_share"]
+    if level != "MSOA" or share.cluster != "lsoa":
+        return spec
+    protected = {**spec.protected, "minority_share": share.model_copy(update={"cluster": "msoa"})}
+    return spec.model_copy(update={"protected": protected})
+
+
 def _tidied(frame: pl.DataFrame, model_inputs: set[str]) -> tuple[pl.DataFrame, dict[str, int]]:
     """The frame with only the levels that it has, and by column how many spellings count as another."""
     merged = {}
@@ -223,15 +236,36 @@ def _factor(series: pl.Series) -> Factor:
     return make_factor(series if series.dtype in (pl.Float64, pl.Enum) else to_levels(series))
 
 
+def _labels_in_disguise(
+    frame: pl.DataFrame,
+    factors: dict[str, Factor],
+    attributes: dict[str, Attribute],
+    policy: Codes | None,
+    spec: Spec,
+) -> list[str]:
+    """The banded factors whose values act as labels, on a price column or on an attribute."""
+    banded = [name for name, f in factors.items() if f.coding.ordered and f.coding.size > BINS // 2]
+    rows = first_rows(policy, frame.height)
+    suspects = [s for name in banded if name not in attributes and (s := frame[name][rows]).n_unique() > BINS]
+    if not suspects:
+        return []
+    witnesses = [np.log(frame[name][rows].to_numpy()) for name in {name for _, name in spec.price_columns()}]
+    for attribute in attributes.values():
+        codes = attribute.codes[rows]
+        nominal = attribute.kind == "category"
+        witnesses += [1.0 * (codes == g) for g in range(attribute.size)] if nominal else [1.0 * codes]
+    return [series.name for series in suspects if is_label(series, witnesses)]
+
+
 def _segments(frame: pl.DataFrame, factors: dict[str, Factor], spec: Spec) -> dict[str, Factor]:
     segments: dict[str, Factor] = {}
     for key, name in segment_columns(spec):
         segments[name] = segments.get(name) or factors.get(name) or _factor(frame[name])
         levels = segments[name].coding.size - 1
-        if key[-1] != "controls" and levels > limits.SEGMENT_LEVELS:
-            cause = (
-                f"'{name}' has {levels:,} levels, past the limit of {limits.SEGMENT_LEVELS} for a breakdown."
-            )
+        control = key[-1] == "controls"
+        most, use = (limits.CONTROL_LEVELS, "control") if control else (limits.SEGMENT_LEVELS, "breakdown")
+        if levels > most:
+            cause = f"'{name}' has {levels:,} levels, past the limit of {most} for a {use}."
             raise InputError(Problem(spec.where(*key), cause, "Name a coarser column."))
     return segments
 

@@ -1,0 +1,65 @@
+import polars as pl
+import pytest
+
+from fairaudit.findings.diagnosis import diagnose, doubt_unexplained, new_disparities, recommend
+from fairaudit.spec.schema import Justification
+
+
+@pytest.mark.parametrize(
+    ("signals", "share", "pattern"),
+    [
+        ("price_impact r2", 0.02, "all_agree"),
+        ("price_impact", 0.02, "small_group"),
+        ("price_impact", 0.5, "priced_weak_association"),
+        ("r2 mutual_information", 0.5, "associated_not_priced"),
+        ("mutual_information", 0.5, "dependence_only"),
+        (None, None, None),
+    ],
+)
+def test_patterns(signals: str, share: float, pattern: str) -> None:
+    proxies = pl.DataFrame([{"attribute": "sex", "factor": "job", "group_share": share}])
+    finding = {"check": "factor", "attribute": "sex", "subject": "job", "status": "amber", "signals": signals}
+    assert diagnose(proxies, pl.DataFrame([finding]))["pattern"][0] == pattern
+
+
+@pytest.mark.parametrize(
+    ("fidelity", "low", "status"), [(0.6, 0.01, "insufficient"), (0.6, -0.01, "green"), (0.99, 0.01, "green")]
+)
+def test_a_poor_surrogate_cannot_clear_a_factor(fidelity: float, low: float, status: str) -> None:
+    findings = pl.DataFrame(
+        {"stage": "proxies", "attribute": ["sex", "age"], "status": "green", "reason": ""}
+    )
+    split = pl.DataFrame([{"attribute": "sex", "part": "remainder", "value": 0.04, "low": low, "high": 0.08}])
+    assert doubt_unexplained(findings, split, fidelity, (), 0.02)["status"].to_list() == [status, "green"]
+
+
+def test_a_disparity_is_new_only_if_worse_than_the_audited_prices() -> None:
+    same = {"check": "calibration", "attribute": "sex", "group": "M", "value": 1, "low": 1, "high": 1}
+    second = pl.DataFrame(
+        {"subject": ["now", "a", "b", "c"], "status": ["amber", "red", "amber", "green"], **same}
+    )
+    assert new_disparities(second, "now", ["sex"])["new"].to_list() == [False, True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("p", "path", "distorted", "method"),
+    [
+        (0.2, "Trades", False, "none"),
+        (0.001, "Trades", False, "discrimination_free"),
+        (0.001, None, False, "reweighted"),
+        (0.001, None, True, "marginal"),
+    ],
+)
+def test_recommendation(p: float, path: str | None, distorted: bool, method: str) -> None:
+    findings = pl.DataFrame(
+        {
+            "check": ["direct_effect", "factor"],
+            "attribute": "sex",
+            "subject": "job",
+            "status": [None, "red"],
+            "p": p,
+        }
+    )
+    assert (
+        recommend(findings, ["sex"], {"job": Justification(causal_path=path)}, distorted)["method"] == method
+    )
