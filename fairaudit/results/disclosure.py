@@ -17,7 +17,10 @@ ADDITIVE = (
     "claim_count",
     "claim_amount",
     "renewals",
+    "share",
 )
+# These add up too, but a rounded count of breaches would mislead, so the one beside a small cell is blank.
+BREACHES = ("enbp_breaches", "enbp_excess")
 # The columns within which a table's rows divide up one total.
 WITHIN = ("attribute", "other", "price", "method", "basis", "factor", "part", "measure", "by", "segment")
 # In a table of cells crossed two ways, each row has two margins, so one rounded neighbour is not enough.
@@ -37,10 +40,14 @@ def suppress(name: str, rows: pl.DataFrame) -> pl.DataFrame:
         return rows
     small = pl.col("policies") < SMALLEST_CELL
     within = [pl.col(c) for c in WITHIN if c in rows.columns] or [pl.lit(0)]
-    rounded = ~small & (small & (pl.col("policies") > 0)).any().over(within)
-    if name not in CROSSED:
-        rounded &= pl.col("policies") == pl.col("policies").filter(~small).min().over(within)
+    hiding = (small & (pl.col("policies") > 0)).any()
+    smallest = hiding & (pl.col("policies") == pl.col("policies").filter(~small).min())
+    rounded = ~small & hiding.over(within) if name in CROSSED else smallest.over(within)
     rows = rows.with_columns(suppressed=small.fill_null(False), rounded=rounded.fill_null(False))
+    if set(BREACHES) <= set(rows.columns):
+        # Their only published totals are by tenure, and over the whole book.
+        beside = smallest.over("by", "tenure") if name in CROSSED else smallest
+        rows = rows.with_columns(pl.when(~beside).then(column).alias(column) for column in BREACHES)
     figures = []
     for column, kind in rows.schema.items():
         if not kind.is_numeric() or column in KEYS:

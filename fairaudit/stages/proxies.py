@@ -156,7 +156,7 @@ def _factors(
             **impact[g].columns("price_impact"),
             money=money[g],
             group=groups.attribute.labels[g],
-            group_share=groups.shares[g],
+            group_share=groups.shares[g] if groups.shown[g] else np.nan,
         )
         check = groups.measurement(
             STAGE, "factor", name, groups.compared, impact, no_effect=0.0, money=money, association=measures
