@@ -4,7 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from fairaudit.models.interface import Scored
+from fairaudit.models.compose import Composite
+from fairaudit.models.fitted import FittedModel
+from fairaudit.models.interface import Model, Scored
 from fairaudit.models.prices import Price
 from fairaudit.models.tariff import Tariff, without_small_levels
 from fairaudit.portfolio.book import Portfolio
@@ -79,8 +81,16 @@ def export_distance(
         name: without_small_levels(portfolio, f).take(f.codes[rows]) for name, f in portfolio.factors.items()
     }
     needed = {model for name in prices for model in tariff.models_for(name)}
+
+    def quoted(model: Model) -> Floats:
+        if isinstance(model, Composite):
+            return model.combine([quoted(part) for part in model.parts])
+        if isinstance(model, FittedModel):
+            return model.learner.predict(codes)
+        return model.predict(portfolio.frame[rows])
+
     models = {
-        n: m.model.predict(portfolio.frame[rows]) if m.out_of_fold else m.price[rows]
+        n: quoted(m.model) if isinstance(m.model, FittedModel | Composite) else m.price[rows]
         for n, m in scored.items()
         if n in needed
     }
