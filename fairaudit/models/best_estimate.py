@@ -2,10 +2,13 @@
 
 With the base price as offset, each attribute adds to log h
 
-    direct.(D - P) + indirect.(P - p) + slope.(D - P) z
+    (direct + z slope).(D - P) + (indirect + z indirect_slope).(P - p) - t curvature
 
 where P is the propensity, p the book's shares and z the price band. `direct` is the attribute's own
 effect. `indirect` is about nil for a price that proxies, and about `direct` for one that does not.
+
+An unaware price averages the groups' costs, not their logs, so it exceeds the linear terms by the
+curvature log(P.exp(direct)) - P.direct. A price carries as much of that as it passes through, t.
 """
 
 from dataclasses import dataclass, replace
@@ -26,18 +29,23 @@ DRAWS = 2000
 
 @dataclass(frozen=True)
 class Terms:
-    """One attribute's part of log h. Its coefficients are 3 x groups: direct, indirect and slope."""
+    """One attribute's part of log h. Its coefficients are 4 x groups: direct, indirect, and their slopes."""
 
     propensity: Floats  # cells x groups
     shares: Floats
     band: Floats  # z for each cell
+    passed: float = 0.0  # t
+
+    def curvature(self, coefficients: Floats) -> Floats:
+        effect = coefficients[0] + self.band[:, None] * coefficients[2]
+        mean_cost, mean_log = (np.einsum("cg,cg->c", self.propensity, e) for e in (np.exp(effect), effect))
+        return np.asarray(self.passed * (np.log(mean_cost) - mean_log))
 
     def relativity(self, coefficients: Floats) -> Floats:
         """Cells x groups."""
-        direct, indirect, slope = coefficients
-        effect = direct + self.band[:, None] * slope
-        level = (self.propensity - self.shares) @ indirect - (self.propensity * effect).sum(axis=1)
-        return np.asarray(np.exp(effect + level[:, None]))
+        effect, indirect = coefficients[:2, None] + self.band[:, None] * coefficients[2:, None]
+        level = ((self.propensity - self.shares) * indirect - self.propensity * effect).sum(axis=1)
+        return np.asarray(np.exp(effect + (level - self.curvature(coefficients))[:, None]))
 
 
 @dataclass(frozen=True)
@@ -119,7 +127,7 @@ class BestEstimate:
         """Each group's mean proxy effect t (U - A), with the coefficients' error carried through."""
 
         def effects(flat: Floats) -> Floats:
-            coefficients = flat.reshape(3, -1)
+            coefficients = flat.reshape(4, -1)
             whole = self.group_means(attribute, self.proxying(attribute, coefficients))
             return np.array([whole, whole * self.slope(products, attribute, coefficients)])
 
@@ -141,7 +149,7 @@ class BestEstimate:
         """An interval for each group's `figure`, which is in proportion to its mean of U - A."""
 
         def gap(flat: Floats) -> Floats:
-            return self.group_means(attribute, np.subtract(*self.prices(attribute, flat.reshape(3, -1))))
+            return self.group_means(attribute, np.subtract(*self.prices(attribute, flat.reshape(4, -1))))
 
         centre = self.coefficients[attribute].ravel()
         middle = gap(centre)
@@ -158,68 +166,84 @@ def _root(covariance: Floats) -> Floats:
     return np.asarray((axes[:, kept] * np.sqrt(strength[kept])).T)
 
 
-def _wald(coefficients: Floats, covariance: Floats) -> float:
-    return float(coefficients @ np.linalg.pinv(covariance, hermitian=True) @ coefficients)
+class _Regression:
+    """The claims of each cell and combination of groups, against the terms of log h."""
 
+    def __init__(self, cells: Cells, terms: list[Terms], losses: Losses) -> None:
+        combinations = len(cells.shares)
+        pair = cross(cells.cell, cells.joint, combinations)
+        expected = totals(pair, cells.base * losses.volume)
+        occupied = np.flatnonzero(expected)
+        self.actual = np.maximum(totals(pair, losses.capped)[occupied], 0)
+        self.expected = expected[occupied] * self.actual.sum() / expected.sum()
+        self.cell, joint = np.divmod(occupied, combinations)
+        self.dispersion = max(losses.by_group(cells.base, groups, True).dispersion for groups in cells.groups)
+        columns, free = [np.ones((len(joint), 1))], [np.ones(1, bool)]
+        for i, (term, groups) in enumerate(zip(terms, cells.groups, strict=True)):
+            propensity, z = term.propensity[self.cell], term.band[self.cell, None]
+            own, indirect = cells.member(i)[joint] - propensity, propensity - term.shares
+            columns += [own, indirect, own * z, indirect * z]
+            free += [np.arange(groups.size) != groups.attribute.reference] * 4
+        self.regressors, self.allowed = np.hstack(columns), np.concatenate(free)
+        ends = 1 + np.cumsum([0] + [4 * groups.size for groups in cells.groups])
+        self.spans = [np.arange(start, end).reshape(4, -1) for start, end in pairwise(ends)]
 
-def _fit(
-    cells: Cells, terms: list[Terms], losses: Losses
-) -> tuple[list[Floats], list[Floats], list[Estimate]]:
-    combinations = len(cells.shares)
-    pair = cross(cells.cell, cells.joint, combinations)
-    expected = totals(pair, cells.base * losses.volume)
-    occupied = np.flatnonzero(expected)
-    actual, expected = np.maximum(totals(pair, losses.capped)[occupied], 0), expected[occupied]
-    expected *= actual.sum() / expected.sum()
-    cell, joint = np.divmod(occupied, combinations)
-    dispersion = max(losses.by_group(cells.base, groups, True).dispersion for groups in cells.groups)
-    columns, free = [np.ones((len(cell), 1))], [np.ones(1, bool)]
-    for i, (term, groups) in enumerate(zip(terms, cells.groups, strict=True)):
-        residual = cells.member(i)[joint] - term.propensity[cell]
-        columns += [residual, term.propensity[cell] - term.shares, residual * term.band[cell, None]]
-        free += [np.arange(groups.size) != groups.attribute.reference] * 3
-    regressors, allowed = np.hstack(columns), np.concatenate(free)
-    ends = 1 + np.cumsum([0] + [3 * groups.size for groups in cells.groups])
-    spans = [np.arange(start, end).reshape(3, -1) for start, end in pairwise(ends)]
-
-    def fit(varying: list[bool]) -> tuple[Floats, Floats]:
-        used = allowed.copy()
-        for span, varies in zip(spans, varying, strict=True):
-            used[span[2]] &= varies
+    def fit(self, varying: list[bool], curvature: Floats | None = None) -> tuple[list[Floats], list[Floats]]:
+        """Each attribute's coefficients, and their covariance. Only the `varying` attributes get slopes."""
+        used = self.allowed.copy()
+        for span, varies in zip(self.spans, varying, strict=True):
+            used[span[2:]] &= varies
         beta, covariance = np.zeros(len(used)), np.zeros((len(used), len(used)))
         prior = np.r_[0, np.full(used.sum() - 1, 0.25)]
+        expected = self.expected if curvature is None else self.expected / np.exp(curvature)[self.cell]
         beta[used], covariance[np.ix_(used, used)] = poisson_fit(
-            regressors[:, used], actual, expected, dispersion, prior
+            self.regressors[:, used], self.actual, expected, self.dispersion, prior
         )
-        return beta, covariance
+        return [beta[s] for s in self.spans], [covariance[np.ix_(s.ravel(), s.ravel())] for s in self.spans]
 
-    beta, covariance = fit([True] * len(terms))
-    slopes = [span[2] for span in spans]
-    varying = [_wald(beta[s], covariance[np.ix_(s, s)]) > chdtri(len(s) - 1, 0.005) for s in slopes]
-    beta, covariance = fit([False] * len(terms))
-    direct = [normal(beta[s[0]], np.sqrt(covariance[s[0], s[0]])).through(np.exp) for s in spans]
-    if any(varying):
-        beta, covariance = fit(varying)
-    return [beta[s] for s in spans], [covariance[np.ix_(s.ravel(), s.ravel())] for s in spans], direct
+
+def _evidence(coefficients: Floats, covariance: Floats, rows: list[int]) -> float:
+    """Wald's statistic for some rows of one attribute's coefficients."""
+    chosen = np.arange(coefficients.size).reshape(4, -1)[rows].ravel()
+    values = coefficients.ravel()[chosen]
+    return float(values @ np.linalg.pinv(covariance[np.ix_(chosen, chosen)], hermitian=True) @ values)
 
 
 def fit_best_estimate(cells: Cells, losses: Losses) -> BestEstimate:
     band = np.resize(np.arange(cells.map.bands, dtype=float), cells.size)
     band = (band - cells.base_total @ band / cells.base_total.sum()) / cells.map.bands
     terms = [Terms(cells.propensity @ cells.member(i), g.shares, band) for i, g in enumerate(cells.groups)]
-    fitted, covariance, direct = _fit(cells, terms, losses)
+    regression = _Regression(cells, terms, losses)
+    varying = [
+        bool(_evidence(c, v, [2]) > chdtri(c.shape[1] - 1, 0.005))
+        for c, v in zip(*regression.fit([True] * len(terms)), strict=True)
+    ]
+    fitted, covariance = regression.fit([False] * len(terms))
+    direct = [
+        normal(c[0], np.sqrt(v.diagonal()[: c.shape[1]])).through(np.exp)
+        for c, v in zip(fitted, covariance, strict=True)
+    ]
+    if any(varying):
+        fitted, covariance = regression.fit(varying)
     weighted = cells.groups[0].weight * cells.base
     by_group = [
         totals(cross(cells.cell, g.codes, g.size), weighted, cells.size * g.size).reshape(cells.size, -1)
         for g in cells.groups
     ]
-    free = BestEstimate(cells, terms, fitted, fitted, covariance, direct, cells.sums(cells.base**2), by_group)
+    squares = cells.sums(cells.base**2)
+    linear = BestEstimate(cells, terms, fitted, fitted, covariance, direct, squares, by_group)
+    terms = [replace(term, passed=linear.pass_through(squares, i)) for i, term in enumerate(terms)]
+    curvature = np.sum([term.curvature(c) for term, c in zip(terms, fitted, strict=True)], axis=0)
+    fitted, covariance = regression.fit(varying, curvature)
+    free = replace(linear, terms=terms, coefficients=fitted, fitted=fitted, covariance=covariance)
     # A price that proxies in part has indirect = (1 - t) direct. Anything else in `indirect` is kept only
     # as far as the claims bear it out, or its noise would move every corrected price.
     drawn = []
-    for i, (own, indirect, slope) in enumerate(fitted):
-        implied, span = (1 - free.pass_through(free.base_squares, i)) * own, slice(len(own), 2 * len(own))
-        evidence = _wald(indirect - implied, covariance[i][span, span])
-        kept = max(1 - chdtri(len(own) - 1, 0.05) / max(evidence, 1e-12), 0)
-        drawn.append(np.array([own, implied + kept * (indirect - implied), slope]))
+    for i, coefficients in enumerate(fitted):
+        implied = coefficients.copy()
+        implied[1::2] = (1 - free.pass_through(squares, i)) * coefficients[::2]
+        evidence = _evidence(coefficients - implied, covariance[i], [1, 3])
+        freedom = (coefficients.shape[1] - 1) * (1 + varying[i])
+        kept = max(1 - chdtri(freedom, 0.05) / max(evidence, 1e-12), 0)
+        drawn.append(implied + kept * (coefficients - implied))
     return replace(free, coefficients=drawn)

@@ -15,6 +15,18 @@ WIDEST = 101  # trees overfit a factor with more levels, so those stay with the 
 BOOSTING_ROWS = 150_000
 
 
+def boosting_sample(rate: Floats) -> tuple[Codes, Floats]:
+    """Rows to fit on, and how many each stands for. Claims are rare, so they get up to half the places."""
+    claimed = np.flatnonzero(rate)
+    if len(rate) <= BOOSTING_ROWS or 2 * len(claimed) > len(rate):
+        return np.arange(min(len(rate), BOOSTING_ROWS)), np.ones(min(len(rate), BOOSTING_ROWS))
+    taken = claimed[: BOOSTING_ROWS // 2]
+    others = np.flatnonzero(rate == 0)[: BOOSTING_ROWS - len(taken)]
+    rows = np.sort(np.r_[taken, others])
+    per_claim, per_other = len(claimed) / max(len(taken), 1), (len(rate) - len(claimed)) / len(others)
+    return rows, np.where(rate[rows] > 0, per_claim, per_other)
+
+
 def features(columns: Sequence[Codes] | Codes, shapes: Sequence[tuple[int, bool]]) -> Floats:
     matrix = np.zeros((len(columns[0]), len(shapes)))
     for j, (size, ordered) in enumerate(shapes):

@@ -40,11 +40,8 @@ def candidates_for(
         name: as_candidate(model) for name, model in scored.items() if model.predicts == audited.predicts
     }
     for name, correction in corrections.items():
-        direct = correction.rule is None
-        # The attribute moves it by its own adjustment, and another group's goes the other way.
-        reach = abs(correction.price - audited.price) if direct else None
-        flips = None if reach is None else (np.maximum(correction.price - reach, 0), correction.price + reach)
-        every[name] = Candidate(correction.price, direct, flips)
+        flips = correction.flips() if correction.flips and name in (spec.pareto.candidates or ()) else None
+        every[name] = Candidate(correction.price, correction.rule is None, flips)
     if named := spec.pareto.candidates:
         if wrong := [name for name in named if name in scored and name not in every]:
             cause = f"'{wrong[0]}' does not predict {audited.predicts}, as the audited price does."

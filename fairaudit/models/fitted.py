@@ -6,11 +6,11 @@ import polars as pl
 
 from fairaudit.errors import InputError, Problem
 from fairaudit.models.interface import Scored
-from fairaudit.models.learner import Learner, fit_learner
+from fairaudit.models.learner import Learner, fit_learner, paid_counts
 from fairaudit.portfolio.book import Coding, Portfolio
 from fairaudit.portfolio.design import Design
 from fairaudit.portfolio.encode import encode
-from fairaudit.portfolio.losses import losses_for
+from fairaudit.portfolio.losses import Losses, losses_for
 from fairaudit.spec.schema import Spec
 from fairaudit.stats.arrays import Codes, Floats
 
@@ -38,21 +38,28 @@ class FittedModel:
         return self.learner.contributions(self._codes(frame))
 
 
+def claims_to_fit(name: str, spec: Spec, portfolio: Portfolio, design: Design) -> Losses:
+    """Raises if the book cannot give that model."""
+    model = spec.models[name]
+    losses, place = losses_for(portfolio, model.predicts), spec.where("models", name, "fit")
+    if losses is None:
+        cause = f"The audited rows have no claims from which to fit a {model.predicts} model."
+        raise InputError(Problem(place, cause, "Check the claim columns, or give a price column."))
+    if not design.blind:
+        cause = "Every factor is a protected attribute, so there is nothing to fit on."
+        raise InputError(Problem(place, cause, "List other factors, or mark the attribute as permitted."))
+    return losses
+
+
 def fit_models(spec: Spec, portfolio: Portfolio, design: Design) -> dict[str, Scored]:
     fitted = {}
     for name, model in spec.models.items():
         if model.fit is None:
             continue
-        losses, place = losses_for(portfolio, model.predicts), spec.where("models", name, "fit")
-        if losses is None:
-            cause = f"The audited rows have no claims from which to fit a {model.predicts} model."
-            raise InputError(Problem(place, cause, "Check the claim columns, or give a price column."))
-        if not design.blind:
-            cause = "Every factor is a protected attribute, so there is nothing to fit on."
-            raise InputError(Problem(place, cause, "List other factors, or mark the attribute as permitted."))
-        total = float(losses.actual.sum())
+        losses = claims_to_fit(name, spec, portfolio, design)
+        total, counts = float(losses.actual.sum()), paid_counts(portfolio, model.predicts)
         learner, price = fit_learner(
-            design, design.blind, losses.capped, losses.volume, total, trees=model.fit == "gbm"
+            design, design.blind, losses.capped, losses.volume, total, trees=model.fit == "gbm", counts=counts
         )
         codings = tuple(portfolio.factors[factor].coding for factor in design.blind)
         fitted[name] = Scored(name, FittedModel(learner, codings), model.predicts, price, out_of_fold=True)

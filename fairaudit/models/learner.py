@@ -1,7 +1,8 @@
 """The audit's own pricing model, fitted once for each fold.
 
 `glm` is a Poisson rating table with credibility. `gbm` adds boosted trees for the interactions, as
-far as they help on unseen rows.
+far as they help on unseen rows. Counts are far less noisy than amounts, so a cost is fitted as a
+frequency, and then moved by a second table as far as the amounts bear out.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -10,8 +11,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fairaudit.models.boosting import BOOSTING_ROWS, boost, booster, features
+from fairaudit.models.boosting import boost, booster, boosting_sample, features
+from fairaudit.portfolio.book import Portfolio
 from fairaudit.portfolio.design import FOLDS, Design
+from fairaudit.spec.schema import Predicts
 from fairaudit.stats.additive import Additive, fit_additive
 from fairaudit.stats.arrays import Codes, Floats, chunks
 
@@ -70,6 +73,14 @@ class Learner:
         )
 
 
+def paid_counts(portfolio: Portfolio, predicts: Predicts) -> Floats | None:
+    """The number of claims behind each row's cost, where the book has both."""
+    count, amount = portfolio.claim_count, portfolio.claim_amount
+    if predicts != "cost" or count is None or amount is None or not (count > 0).any():
+        return None
+    return np.where(amount > 0, np.maximum(count, 1), 0.0)
+
+
 def fit_learner(
     design: Design,
     factors: Sequence[str],
@@ -78,27 +89,47 @@ def fit_learner(
     total: float,
     importance: Floats | None = None,
     trees: bool = True,
+    counts: Floats | None = None,
 ) -> tuple[Learner, Floats]:
     """Fit claims over volume. Gives the learner, and its prices for the book, which come to `total`."""
     sample, shapes = design.matrix(factors), tuple(design.shapes[name] for name in factors)
     weight = volume[: design.rows] * (1 if importance is None else importance[: design.rows])
-    rate = np.maximum(claims[: design.rows], 0) / np.where(weight > 0, volume[: design.rows], np.inf)
-    rate /= max(volume[: design.rows] @ rate / volume[: design.rows].sum(), 1e-300)
+    unit = design.unit if design.shared else None
+
+    def relative(totals: Floats) -> Floats:
+        rates = np.maximum(totals[: design.rows], 0) / np.where(weight > 0, volume[: design.rows], np.inf)
+        return np.asarray(rates / max(volume[: design.rows] @ rates / volume[: design.rows].sum(), 1e-300))
+
+    rate = relative(claims)
+    first_rate = rate if counts is None else relative(counts)
     mean = max(weight @ rate / weight.sum(), 1e-300)
-    first = slice(BOOSTING_ROWS)
-    matrix = features(sample[:, first], shapes) if trees else None
+    rows, stands_for = boosting_sample(first_rate)
+    picked = sample[:, rows]
+    matrix = features(picked, shapes) if trees else None
 
     def fit(fold: int) -> tuple[Additive, str | None]:
         seen = weight * (design.fold[: design.rows] != fold)
         seen = seen if seen.any() else weight
-        table, _ = fit_additive(sample, shapes, rate, seen, "poisson", design.unit if design.shared else None)
-        grown, linear = None, table.predict(sample[:, first])
+        table, _ = fit_additive(sample, shapes, first_rate, seen, "poisson", unit)
+        grown, linear, mass = None, table.predict(picked), seen[rows] * stands_for
         if matrix is not None:
             nominal = [j for j, (_, ordered) in enumerate(shapes) if not ordered]
-            check = np.flatnonzero(design.unit[first] % 4 == 0)
-            grown = boost(matrix, nominal, rate[first], seen[first], linear, check, "poisson")
+            check = np.flatnonzero(design.unit[rows] % 4 == 0)
+            grown = boost(matrix, nominal, first_rate[rows], mass, linear, check, "poisson")
+            if grown:
+                linear += booster(grown).predict(matrix, raw_score=True, num_threads=1)
+        if counts is not None:
+            frequency, units = np.exp(linear), None if unit is None else unit[rows]
+            sizes, _ = fit_additive(
+                picked, shapes, rate[rows] / frequency, mass * frequency, "poisson", units
+            )
+            effects = tuple(a + b for a, b in zip(table.effects, sizes.effects, strict=True))
+            table, linear = (
+                Additive(table.intercept + sizes.intercept, effects),
+                linear + sizes.predict(picked),
+            )
         # A fold's level runs against the claims that it left out, which would read as lost accuracy.
-        level = np.log(weight[first] @ np.exp(linear) / weight[first].sum() / mean)
+        level = np.log(np.average(np.exp(linear), weights=weight[rows] * stands_for) / mean)
         return replace(table, intercept=table.intercept - float(level)), grown
 
     with ThreadPoolExecutor(FOLDS) as pool:

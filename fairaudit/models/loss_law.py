@@ -8,7 +8,7 @@ from fairaudit.models.best_estimate import BestEstimate
 from fairaudit.portfolio.losses import Losses
 from fairaudit.spec.schema import Principle
 from fairaudit.stats.arrays import Codes, Floats, cross, divide, totals
-from fairaudit.stats.distortion import Atoms, Distortion, scaled_losses
+from fairaudit.stats.distortion import Atoms, Distortion, centred_shift, scaled_losses
 
 # Severity quantiles, closer together in the tail.
 SEVERITY_EDGES = np.array([0, 0.15, 0.3, 0.45, 0.6, 0.7, 0.8, 0.87, 0.92, 0.96, 0.98, 0.995, 1])
@@ -86,10 +86,10 @@ def loss_law(estimate: BestEstimate, losses: Losses, principle: Principle) -> Lo
         exposure > 0, divide(totals(pool, cells.base_total), exposure), np.resize(band_means, len(exposure))
     )
     cost = pooled(estimate.cost) * base[:, None]
-    shifts = []
-    for relativity, terms, level in zip(estimate.relativities, estimate.terms, cells.levels, strict=True):
-        relativity = pooled(relativity)
-        shifts.append(cost * (1 - (relativity @ terms.shares)[:, None] / relativity[:, level]))
+    shifts = [
+        centred_shift(cost, pooled(relativity), terms.shares, level)
+        for relativity, terms, level in zip(estimate.relativities, estimate.terms, cells.levels, strict=True)
+    ]
     propensity = pooled(cells.propensity)
     atoms = scaled_losses(
         cost, propensity, np.stack(shifts, axis=1), scales, chances, distortion_for(principle)

@@ -1,6 +1,6 @@
 """Everything needed to put a correction, or the chosen blend, on a new policy. It reads no attribute."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,6 +31,8 @@ class Correction:
     price: Floats  # balanced to the total of the price that it corrects
     balance: float  # its total over that one's, before that
     rule: CellRule | Learner | None = None  # None where it needs a protected attribute to quote
+    # For those: each row's lowest and highest price over the groups. Few runs ask, so it waits until then.
+    flips: Callable[[], tuple[Floats, Floats]] | None = None
 
 
 @dataclass(frozen=True)

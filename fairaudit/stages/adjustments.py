@@ -8,9 +8,9 @@ from fairaudit.portfolio.design import FOLDS, Design
 from fairaudit.portfolio.grouping import Groups, joint_levels
 from fairaudit.portfolio.losses import Losses
 from fairaudit.results.records import Evidence, NotTested
-from fairaudit.stats.arrays import Floats, cross, divide, totals
+from fairaudit.stats.arrays import Codes, Floats, cross, divide, totals
 from fairaudit.stats.ranks import band, band_edges
-from fairaudit.stats.transport import barycentre_prices
+from fairaudit.stats.transport import barycentre_prices, barycentre_range
 
 STAGE = "correction"
 METHODS = ("multicalibrated", "transport")
@@ -20,23 +20,36 @@ PRIOR_SPREAD = 0.1  # how far a cell's true A/E is taken to lie from 1, before i
 def adjustments(
     design: Design, corrected: list[Groups], price: Price
 ) -> tuple[dict[str, Correction], Evidence]:
-    exposure = corrected[0].weight
+    exposure, losses = corrected[0].weight, price.losses
 
-    def balanced(adjusted: Floats) -> Correction:
+    def balanced(adjusted: Floats) -> tuple[Floats, float]:
         balance = float(exposure @ adjusted / (exposure @ price.values))
-        return Correction(adjusted / balance, balance)
+        return adjusted / balance, balance
 
     joint, _ = joint_levels([groups.attribute for groups in corrected])
-    transport = {"transport": balanced(barycentre_prices(price.values, exposure, joint))}
-    if price.losses is None:
-        return transport, Evidence(checks=(NotTested(STAGE, "multicalibrated", "no_claims"),))
-    credible = balanced(_multicalibrated(design, corrected, price.values, price.losses))
-    return {"multicalibrated": credible, **transport}, Evidence()
+    moved, balance = balanced(barycentre_prices(price.values, exposure, joint))
+    transport = Correction(moved, balance, flips=lambda: barycentre_range(price.values, moved, joint))
+    if losses is None:
+        return {"transport": transport}, Evidence(checks=(NotTested(STAGE, "multicalibrated", "no_claims"),))
+    deciles = band(price.values, band_edges(price.values, exposure, 10))
+    adjusted, ratios = _multicalibrated(design, corrected, price.values, deciles, losses)
+    credible, drift = balanced(adjusted)
+
+    def flips() -> tuple[Floats, Floats]:
+        low, high = (np.prod([end(r, axis=2) for r in ratios], axis=0) / drift for end in (np.min, np.max))
+        return price.values * low[design.fold, deciles], price.values * high[design.fold, deciles]
+
+    return {"multicalibrated": Correction(credible, drift, flips=flips), "transport": transport}, Evidence()
 
 
-def _multicalibrated(design: Design, corrected: list[Groups], price: Floats, losses: Losses) -> Floats:
-    """For each attribute in turn, the credibility-weighted A/E of group and decile in the other folds."""
-    deciles = band(price, band_edges(price, corrected[0].weight, 10))
+def _multicalibrated(
+    design: Design, corrected: list[Groups], price: Floats, deciles: Codes, losses: Losses
+) -> tuple[Floats, list[Floats]]:
+    """For each attribute in turn, the credibility-weighted A/E of group and decile in the other folds.
+
+    Gives the price, and each attribute's ratios: folds x deciles x groups.
+    """
+    ratios = []
     for groups in corrected:
         size = 10 * groups.size
         cell = cross(design.fold, cross(deciles, groups.codes, groups.size), size)
@@ -46,5 +59,6 @@ def _multicalibrated(design: Design, corrected: list[Groups], price: Floats, los
         actual, expected = np.maximum(actual.sum(axis=0) - actual, 0), expected.sum(axis=0) - expected
         expected *= divide(actual.sum(axis=1), expected.sum(axis=1), 0)[:, None]
         prior = losses.by_group(price, groups, capped=True).dispersion / PRIOR_SPREAD**2
-        price = price * divide(actual + prior, expected + prior, 1).take(cell)
-    return price
+        ratios.append(divide(actual + prior, expected + prior, 1).reshape(FOLDS, 10, -1))
+        price = price * ratios[-1].take(cell)
+    return price, ratios

@@ -8,13 +8,12 @@ from fairaudit.models.tariff import CellRule, Correction
 from fairaudit.results.records import Evidence, NotTested, gather, table
 from fairaudit.spec.schema import CorrectionSpec
 from fairaudit.stats.arrays import Floats, divide
-from fairaudit.stats.direct_effect import kl_shares
-from fairaudit.stats.distortion import Solution, kl_barycentre, kl_book, kl_cell
+from fairaudit.stats.direct_effect import rebalanced
+from fairaudit.stats.distortion import Solution, kl_barycentre, kl_book, kl_cell, marginal_premium
 
 STAGE = "correction"
 METHODS = ("discrimination_free", "marginal", "kl_cell", "kl_book", "kl_barycentre")
 CERTIFIED = 1e-6  # the largest residual and duality gap with which minimality is stated
-FLOOR = 0.05  # of the premium: first-order terms can overshoot when the effects are very large
 
 
 def cost_corrections(
@@ -30,7 +29,7 @@ def cost_corrections(
             rule.price(cells.base, cells.cell), reached / float(cells.base_total @ law.premium), rule
         )
 
-    marginal = np.maximum(law.premium - law.sensitivity.sum(axis=1), FLOOR * law.premium)
+    marginal = marginal_premium(law.premium, law.sensitivity)
     corrections = {
         "discrimination_free": _discrimination_free(estimate, settings),
         "marginal": balanced(marginal),
@@ -53,15 +52,10 @@ def cost_corrections(
 
 
 def _discrimination_free(estimate: BestEstimate, settings: CorrectionSpec) -> Correction:
-    cells, relativity = estimate.cells, estimate.fair
-    total, reached = cells.base_total.sum(), cells.base_total @ relativity
-    if settings.rebalance == "kl":
-        relativity = estimate.cost @ kl_shares(cells.shares, cells.base_total @ estimate.cost, total)
-    if settings.rebalance == "additive":
-        rule = CellRule(relativity, (total - reached) / cells.exposure.sum())
-    else:
-        rule = CellRule(relativity * total / (cells.base_total @ relativity))
-    return Correction(rule.price(cells.base, cells.cell), reached / total, rule)
+    cells, base = estimate.cells, estimate.cells.base_total
+    total, years = base.sum(), cells.exposure.sum()
+    rule = CellRule(*rebalanced(estimate.cost, cells.shares, base, years, total, settings.rebalance))
+    return Correction(rule.price(cells.base, cells.cell), base @ estimate.fair / total, rule)
 
 
 def _certificate(method: str, solution: Solution, law: LossLaw, attributes: list[str]) -> Evidence:

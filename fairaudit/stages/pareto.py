@@ -51,11 +51,14 @@ def _blends(
 ) -> Blends:
     prices = np.empty((len(candidates), portfolio.rows))
     falls, rises, loadings = [], [], []
+    # With one other group, a range runs from the price to its flip, and only that end is a counterfactual.
+    one_flip = [groups.size for groups in attributes if groups.attribute.corrected] == [2]
     for k, candidate in enumerate(candidates):
         np.multiply(candidate.price, scales[k], out=prices[k])
         if candidate.flips:
-            falls.append(candidate.flips[0] * scales[k] - prices[k])
-            rises.append(candidate.flips[1] * scales[k] - prices[k])
+            down, up = (end * scales[k] - prices[k] for end in candidate.flips)
+            falls.append(down + up if one_flip else down)
+            rises.append(falls[-1] if one_flip else up)
             loadings.append(np.eye(len(candidates))[k])
     if estimate:  # a blind price's counterfactual is the price less its proxy effect
         shift = -estimate.cells.base * estimate.proxying(None).take(estimate.cells.cell)

@@ -1,22 +1,25 @@
 """Corrections that fit the model again: reweighted, without the proxies, and orthogonal to the attributes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from fairaudit.models.cells import Cells
-from fairaudit.models.learner import fit_learner
+from fairaudit.models.learner import Learner, fit_learner, paid_counts
 from fairaudit.models.prices import Price
 from fairaudit.models.tariff import Correction
 from fairaudit.portfolio.book import Portfolio
 from fairaudit.portfolio.design import Design
 from fairaudit.portfolio.grouping import Groups, joint_levels
 from fairaudit.results.records import Evidence, NotTested, gather, table
-from fairaudit.stats.arrays import Floats, cross, totals
+from fairaudit.stats.arrays import Codes, Floats, cross, totals
 from fairaudit.stats.ranks import gini
 
 STAGE = "correction"
 METHODS = ("reweighted", "without_proxies", "orthogonal")
+GROUP = ""  # no column has this name, so the groups can take it as one more factor
 HEAVIEST = 20.0  # a weight is clipped here, so that a few unusual policies do not set the price
 
 
@@ -33,10 +36,11 @@ def refits(
         return {}, Evidence(checks=tuple(NotTested(STAGE, method, "no_factors") for method in METHODS))
     exposure, losses = portfolio.exposure, price.losses
     claims, volume = (losses.capped, losses.volume) if losses else (price.values * exposure, exposure)
-    total = float(exposure @ price.values)
+    total, counts = float(exposure @ price.values), paid_counts(portfolio, price.predicts) if losses else None
+    fit = partial(fit_learner, claims=claims, volume=volume, total=1.0, counts=counts)
 
     def refit(factors: Sequence[str], importance: Floats | None = None) -> Correction:
-        learner, fitted = fit_learner(design, factors, claims, volume, 1.0, importance)
+        learner, fitted = fit(design, factors, importance=importance)
         scale = total / float(exposure @ fitted)
         return Correction(fitted * scale, learner.drift, learner.scaled(scale))
 
@@ -57,17 +61,36 @@ def refits(
             Evidence(checks=(NotTested(STAGE, "without_proxies", "no_red_factor" if kept else "all_red"),))
         )
 
-    # The log price is a sum over the factors, so taking the groups' means out of it takes them out of each.
-    plain, (joint, _) = refit(design.blind).price, joint_levels([groups.attribute for groups in corrected])
-    log_price = np.log(plain)
-    means = totals(joint, exposure * log_price) / totals(joint, exposure)
-    projected = plain * np.exp(exposure @ log_price / exposure.sum() - means).take(joint)
-    reached = float(exposure @ projected)
-    corrections["orthogonal"] = Correction(projected * total / reached, reached / total)
+    joint, _ = joint_levels([groups.attribute for groups in corrected])
+    corrections["orthogonal"] = _orthogonal(design, joint, fit, exposure, total)
     if losses:
-        held = losses.held_out(portfolio)
+        held, plain = losses.held_out(portfolio), refit(design.blind).price
         parts.append(Evidence(facts={"plain_refit_gini": gini(plain, held.volume, held.actual)}))
     return corrections, gather(parts)
+
+
+def _orthogonal(
+    design: Design, joint: Codes, fit: Callable[..., tuple[Learner, Floats]], exposure: Floats, total: float
+) -> Correction:
+    """A fit on factors less their group means, by way of the Frisch-Waugh theorem.
+
+    Such a fit has the coefficients of one that controls for the group. And the log price is a sum over
+    the factors, so taking the groups' means out of it takes them out of each factor.
+    """
+    mass = totals(joint, exposure)
+    aware = replace(
+        design, codes={**design.codes, GROUP: joint}, shapes={**design.shapes, GROUP: (len(mass), False)}
+    )
+    learner, _ = fit(aware, (*design.blind, GROUP))
+    alike = {**design.codes, GROUP: np.full_like(joint, mass.argmax())}
+    price = learner.predict(alike, design.quoting_fold)
+    means = totals(joint, exposure * np.log(price)) / mass
+    shift = np.exp(mass @ means / mass.sum() - means)
+    balance = float(exposure @ (price * shift.take(joint)) / (exposure @ price))
+    price *= total / (exposure @ price) / balance
+    return Correction(
+        price * shift.take(joint), balance, flips=lambda: (price * shift.min(), price * shift.max())
+    )
 
 
 def _weights(exposure: Floats, weights: Floats) -> Evidence:

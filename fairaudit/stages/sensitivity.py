@@ -19,7 +19,7 @@ from fairaudit.results.records import Evidence, Measurement, NotTested, gather, 
 from fairaudit.spec.schema import Principle
 from fairaudit.stats.arrays import Codes, Floats, divide, totals
 from fairaudit.stats.blends import lipschitz
-from fairaudit.stats.direct_effect import proxy_discrimination
+from fairaudit.stats.direct_effect import demographic_unfairness, proxy_discrimination
 from fairaudit.stats.estimate import Estimate
 from fairaudit.stats.ranks import band, band_edges, quantiles
 
@@ -102,10 +102,7 @@ def _by_group(groups: Groups, **figures: Estimate) -> Evidence:
 
 
 def _overlap(groups: Groups, price: Price, found: Predictability | None) -> Evidence:
-    mean = groups.weight @ price.values / groups.weight.sum()
-    variance = groups.weight @ (price.values - mean) ** 2 / groups.weight.sum()
-    between = groups.shares @ (groups.means(price.values) - mean) ** 2
-    figures = {"uf": float(between / variance) if variance > 1e-20 * mean**2 else 0.0}
+    figures = {"uf": demographic_unfairness(price.values, groups.weight, groups.codes)}
     if found is None:
         return _figures(groups.name, **figures)
     figures |= {"propensity_r2": float(found.r2.value[0]), "without_overlap": found.without_overlap}

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import brentq, nnls
 from scipy.special import softmax
 
-from fairaudit.stats.arrays import Codes, Floats, divide
+from fairaudit.stats.arrays import Codes, Floats, divide, totals
 
 
 def joint_propensity(marginals: list[Floats], levels: Codes, shares: Floats, exposure: Floats) -> Floats:
@@ -46,8 +46,8 @@ def pass_through(price: Floats, unaware: Floats, fair: Floats, exposure: Floats,
     """The slope through the origin of price - A on U - A, unclipped, from sums by cell.
 
     A policy's U and A are its base price b times its cell's `unaware` and `fair`. `price` has the sums
-    of b x price and `squares` of b², by exposure; `exposure` has those of b, scaled so that the price's
-    total is 1.
+    of b x price, with the price scaled to b's total, and `squares` those of b², by exposure; `exposure`
+    has each cell's share of the total of b.
     """
     unaware, fair = unaware / (exposure @ unaware), fair / (exposure @ fair)
     gap = unaware - fair
@@ -66,6 +66,30 @@ def kl_shares(shares: Floats, mean_cost: Floats, target: float) -> Floats:
         return np.asarray(softmax(np.log(shares) + b * mean_cost / spread))
 
     return tilted(brentq(lambda b: tilted(b) @ mean_cost - target, -1e9, 1e9, xtol=1e-13, maxiter=200))
+
+
+def rebalanced(
+    cost: Floats, shares: Floats, base: Floats, exposure: float, total: float, method: str
+) -> tuple[Floats, float]:
+    """A(x) brought to `total`: each cell's multiple of its base price, and a flat amount a year.
+
+    `cost` is cells x groups, in multiples of the base price; `base` is each cell's total of that price.
+    """
+    fair = cost @ (kl_shares(shares, base @ cost, total) if method == "kl" else shares)
+    if method == "additive":
+        return fair, float(total - base @ fair) / exposure
+    return fair * total / (base @ fair), 0.0
+
+
+def demographic_unfairness(price: Floats, weight: Floats, group: Codes) -> float:
+    """UF = Var(E[price|D]) / Var(price) (Lindholm and others); nil for a flat price."""
+    mean = weight @ price / weight.sum()
+    spread = weight * (price - mean)
+    between, whole = (
+        divide(totals(group, spread) ** 2, totals(group, weight), 0).sum(),
+        spread @ (price - mean),
+    )
+    return float(between / whole) if whole > 1e-20 * mean**2 * weight.sum() else 0.0
 
 
 def proxy_discrimination(covariance: Floats) -> tuple[float, Floats]:

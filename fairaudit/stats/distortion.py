@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import rel_entr
 
-from fairaudit.stats.arrays import Flags, Floats, divide
+from fairaudit.stats.arrays import Codes, Flags, Floats, divide
 from fairaudit.stats.tilting import Tilt, tilt
+
+FLOOR = 0.05  # of the premium: first-order terms can overshoot when the effects are very large
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,20 @@ class Atoms:
             (self.probability if measure is None else measure) * self.gamma * (self.scale if scaled else 1)
         )
         return np.asarray(np.einsum("cia,ca->ci", self.shifts, weight))
+
+
+def centred_shift(cost: Floats, relativity: Floats, shares: Floats, level: Codes) -> Floats:
+    """W: `cost` (cells x combinations of groups) less its mean over one attribute at the book's shares.
+
+    `relativity` is that attribute's factor in the cost, cells x its groups; `level` its group in each
+    combination.
+    """
+    return np.asarray(cost * (1 - (relativity @ shares)[:, None] / relativity[:, level]))
+
+
+def marginal_premium(premium: Floats, sensitivity: Floats) -> Floats:
+    """rho less each attribute's S*, given as cells x attributes."""
+    return np.maximum(premium - sensitivity.sum(axis=1), FLOOR * premium)
 
 
 def step_shares(probability: Floats, loss: Floats, distortion: Distortion) -> Floats:

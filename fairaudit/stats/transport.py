@@ -27,3 +27,13 @@ def barycentre_prices(price: Floats, weight: Floats, group: Codes) -> Floats:
         means = np.diff(np.interp(ranks, EDGES, integral)) / np.maximum(np.diff(ranks), 1e-300)
         moved[rows] = np.clip(means, lowest, highest)[level]
     return moved
+
+
+def barycentre_range(price: Floats, moved: Floats, group: Codes) -> tuple[Floats, Floats]:
+    """The lowest and highest that each price would be moved to, were its policy in any of the groups."""
+    grid = np.unique(np.quantile(price, EDGES, method="nearest"))
+    order = np.lexsort((price, group))
+    members = np.split(order, np.bincount(group).cumsum()[:-1])
+    maps = np.array([np.interp(grid, price[rows], moved[rows]) for rows in members])
+    low, high = np.interp(price, grid, maps.min(axis=0)), np.interp(price, grid, maps.max(axis=0))
+    return np.minimum(low, moved), np.maximum(high, moved)
