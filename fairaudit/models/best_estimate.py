@@ -126,23 +126,31 @@ class BestEstimate:
     def effect_in_money(self, attribute: int, products: Floats, rng: np.random.Generator) -> Estimate:
         """Each group's mean proxy effect t (U - A), with the coefficients' error carried through."""
 
-        def effects(flat: Floats) -> Floats:
-            coefficients = flat.reshape(4, -1)
-            whole = self.group_means(attribute, self.proxying(attribute, coefficients))
-            return np.array([whole, whole * self.slope(products, attribute, coefficients)])
+        total, exposure = self.cells.base_total, self.cells.groups[attribute].exposure.sum(axis=0)
 
+        def scaled(flat: Floats) -> Floats:
+            prices = np.array(self.prices(attribute, flat.reshape(4, -1)))
+            return np.asarray(prices * total.sum() / (prices @ total)[:, None])
+
+        # U and A are close to linear in the coefficients. But t is a ratio, and is all over the place where
+        # the effect is slight, so it is worked out afresh for each draw.
         centre, root = self.fitted[attribute].ravel(), _root(self.covariance[attribute])
-        middle = effects(centre)
-        moves = np.array([(effects(centre + 1e-3 * step) - middle) * 1e3 for step in root])
-        whole, passed = np.moveaxis(
-            middle + np.tensordot(rng.standard_normal((DRAWS, len(root))), moves, 1), 1, 0
+        middle = scaled(centre)
+        moves = [(scaled(centre + 1e-3 * step) - middle) * 1e3 for step in root]
+        unaware, fair = np.stack([middle, *moves], axis=1)
+        gap, steps = unaware - fair, 1e-3 * np.eye(len(root))
+        draws = np.vstack([np.zeros(len(root)), steps, rng.standard_normal((DRAWS, len(root)))])
+        draws = np.column_stack([np.ones(len(draws)), draws])
+        crossed, squared = (
+            (draws @ (gap * self.base_squares @ other.T) * draws).sum(axis=1) for other in (fair, gap)
         )
-        low, high = np.quantile(
-            np.clip(passed, np.minimum(whole, 0), np.maximum(whole, 0)), [0.025, 0.975], axis=0
-        )
+        passed = divide(draws @ (gap @ products) - crossed, squared, 0)[:, None]
+        whole = draws @ divide(gap @ self.base_by_group[attribute], exposure)
+        low, high = np.quantile((whole * passed.clip(0, 1))[-DRAWS:], [0.025, 0.975], axis=0)
         value = self.group_means(attribute, self.proxying(attribute)) * self.pass_through(products, attribute)
         # There is a proxy effect only if the attribute has an effect and the price passes some of it on.
-        p = normal(middle, np.sqrt((moves**2).sum(axis=0))).p.max(axis=0)
+        both = np.stack([whole, whole * passed], axis=1)[:-DRAWS]
+        p = normal(both[0], np.sqrt((((both[1:] - both[0]) * 1e3) ** 2).sum(axis=0))).p.max(axis=0)
         return Estimate(value, np.minimum(low, value), np.maximum(high, value), p)
 
     def group_error(self, attribute: int, figure: Floats) -> Estimate:

@@ -5,6 +5,9 @@ import polars as pl
 import pytest
 from pytest import approx
 
+from benchmarks.speed.books import saved_book, write_spec
+from fairaudit.audit import run_audit
+from fairaudit.spec.loader import load_spec
 from tests.stages.priced_books import audit, distance, figure, in_order, plant
 
 REPEATS = 25
@@ -75,3 +78,13 @@ def test_the_effect_varies_with_price_only_where_it_was_planted_so(varying):
     assert distance(truth["unaware"] - found.columns["sensitivity_sex"], truth["fair"]) < 0.4 * distance(
         truth["unaware"], truth["fair"]
     )
+
+
+def test_a_strong_proxy_with_few_claims_is_never_cleared(tmp_path):
+    """So few policies cannot rule out a 1% proxy effect, however small the fitted one happens to be."""
+    for seed in range(8):
+        spec = load_spec(
+            write_spec(saved_book(tmp_path, 10_000, factors=4, seed=seed), factors=4, attributes=2)
+        )
+        findings = run_audit(spec, only=["sensitivity"]).result.findings
+        assert findings.filter(check="proxy_effect", attribute="area_share")["status"].item() != "green"
