@@ -28,6 +28,7 @@ THRESHOLD = {
     "joint": "joint_impact",
     "proxy_effect": "proxy_effect",
     "renewal_gap": "renewal_gap",
+    "renewal_disparity": "renewal_gap",
     "flip": "flip_share",
     "enbp": "enbp_share",
 }

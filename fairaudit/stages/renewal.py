@@ -1,6 +1,6 @@
 """What renewing customers pay: against new business, against their expected cost, and against the ENBP."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -166,18 +166,25 @@ def _gaps(book: Book, groups: Groups, held: list[Term], attribute: str | None, s
     columns = raw.through(np.exp).columns("raw_gap")
     check: Measurement | NotTested = NotTested(STAGE, "renewal_gap", "no_distinct_cost", attribute, subject)
     if held and book.price.cost is not None:
-        against = np.kron(np.eye(size), [-1, 1, 0]).astype(float)
-        found = contrasts(
-            book.log_premium, exposure, groups.block, [Term(sides, 3 * size), *held], against, blocks
-        )
-        gap = found.through(lambda log: np.exp(log) * enough)
+        within, reference = np.kron(np.eye(size), [-1, 1, 0]).astype(float), groups.attribute.reference
+        wanted, terms = np.vstack([within, within - within[reference]]), [Term(sides, 3 * size), *held]
+        both = np.r_[blocks, np.minimum(blocks, blocks[reference])]
+        found = contrasts(book.log_premium, exposure, groups.block, terms, wanted, both)
+        gap = found[:size].through(lambda log: np.exp(log) * enough)
         money = divide(paid.sum(axis=0), mass.sum(axis=0))[:, 1] * (1 - 1 / gap.value)
         columns |= {**gap.columns("adjusted_gap"), "money": money}
         columns |= _margin_slope(book, groups, book.price.cost).columns("margin_slope")
-        chosen = groups.judged & (enough == 1)
-        check = Measurement(
-            STAGE, "renewal_gap", attribute, subject, groups.labels(chosen), gap[chosen], money=money[chosen]
+        check = groups.measurement(
+            STAGE, "renewal_gap", subject, groups.judged & (enough == 1), gap, money=money
         )
+        check = replace(check, attribute=None)
+        if attribute:
+            # Walking that falls on everyone is one finding. An attribute's is whether it falls unevenly.
+            uneven = found[size:].through(lambda log: np.exp(log) * enough * enough[reference])
+            columns |= uneven.columns("disparity")
+            check = groups.measurement(
+                STAGE, "renewal_disparity", subject, groups.compared & (enough == 1), uneven
+            )
     if not counts[:, 0].any():
         check = NotTested(STAGE, "renewal_gap", "no_new_business", attribute, subject)
     rows = table(by=groups.name, level=groups.attribute.labels, policies=groups.policies, **columns)

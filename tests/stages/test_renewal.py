@@ -38,6 +38,7 @@ def test_price_walking_is_found_exactly() -> None:
     assert rows["adjusted_gap"].to_numpy() == pytest.approx(walk)
     assert rows["margin"].to_numpy() == pytest.approx(1 - 1 / (1.3 * walk))
     assert set(result.findings.filter(check="renewal_gap")["status"]) == {"red"}
+    assert result.findings.filter(attribute="sex")["status"].to_list() == ["green"]  # it falls on both alike
 
 
 def test_margin_slope_is_in_points_a_year() -> None:
@@ -50,7 +51,9 @@ def test_a_penalty_on_one_group_is_pinned_on_it() -> None:
     assert result.tables["renewal_gaps"].filter(by="sex")["adjusted_gap"].to_list() == pytest.approx(
         [1.08, 1]
     )
-    assert result.findings.filter(attribute="sex").select("group", "status").rows() == [("F", "red")]
+    uneven = result.findings.row(by_predicate=pl.col("attribute") == "sex", named=True)
+    assert uneven["status"] == "red"
+    assert uneven["value"] == pytest.approx(1.08 if uneven["group"] == "F" else 1 / 1.08)
 
 
 def test_a_change_in_risk_mix_alone_raises_nothing() -> None:
