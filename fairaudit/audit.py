@@ -1,9 +1,9 @@
 """The audit, from a spec to its results: the stages as a straight list of calls."""
 
 import zlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import Any
 
@@ -21,21 +21,21 @@ from fairaudit.findings.diagnosis import (
 from fairaudit.findings.statuses import judge
 from fairaudit.models.blind import Base, blind_base, with_inferred_flips
 from fairaudit.models.candidates import as_candidate, candidates_for
-from fairaudit.models.explanation import explain_price
+from fairaudit.models.explanation import Explanation, explain_price
 from fairaudit.models.fitted import fit_models
 from fairaudit.models.interface import Scored
 from fairaudit.models.load import load_models
-from fairaudit.models.prices import prices_for
+from fairaudit.models.prices import Price, prices_for
 from fairaudit.models.propensity import fit_propensity
 from fairaudit.models.score import score_models
 from fairaudit.models.tariff import Correction, Tariff, tariff_for
 from fairaudit.portfolio.book import Portfolio
-from fairaudit.portfolio.design import design_for
-from fairaudit.portfolio.grouping import group_by
+from fairaudit.portfolio.design import Design, design_for
+from fairaudit.portfolio.grouping import Groups, group_by
 from fairaudit.portfolio.load import book_columns, load_portfolio
 from fairaudit.portfolio.neighbours import near_neighbours
 from fairaudit.results.disclosure import suppress
-from fairaudit.results.records import AuditResult, Evidence, NotTested, gather
+from fairaudit.results.records import AuditResult, Evidence, Measurement, NotTested, gather
 from fairaudit.spec.schema import Spec
 from fairaudit.spec.stages import STAGES, with_prerequisites
 from fairaudit.stages import correction
@@ -48,9 +48,9 @@ from fairaudit.stages.proxies import proxies
 from fairaudit.stages.refits import refits
 from fairaudit.stages.renewal import enbp_excess, renewal
 from fairaudit.stages.scope import export_distance, scope
-from fairaudit.stages.second_audit import second_audit
+from fairaudit.stages.second_audit import Alternative, second_audit
 from fairaudit.stages.sensitivity import Sensitivity, flip_test, individual_fairness, sensitivity
-from fairaudit.stats.arrays import Floats
+from fairaudit.stats.arrays import Codes, Floats
 
 
 @dataclass(frozen=True)
@@ -87,6 +87,36 @@ def _skipped(stage: str, reason: str, *checks: str) -> Evidence:
     return Evidence(checks=tuple(NotTested(stage, check, reason) for check in checks or [stage]))
 
 
+@dataclass(frozen=True)
+class _Book:
+    """What every stage starts from."""
+
+    spec: Spec
+    portfolio: Portfolio
+    design: Design
+    attributes: list[Groups]
+    scored: dict[str, Scored]
+    prices: list[Price]  # the audited price first, and the one that customers pay last
+
+    @property
+    def corrected(self) -> list[Groups]:
+        return [groups for groups in self.attributes if groups.attribute.corrected]
+
+    def judge(self, checks: Sequence[Measurement | NotTested]) -> pl.DataFrame:
+        permitted = [groups.name for groups in self.attributes if groups.attribute.permitted]
+        return judge(checks, self.spec.thresholds, permitted)
+
+
+@dataclass(frozen=True)
+class _Measured:
+    evidence: Evidence
+    explanation: Explanation | None
+    audited: Scored  # with the flips that its surrogate shows
+    base: Base
+    fit: Sensitivity
+    neighbours: tuple[Codes, Codes, Floats] | None
+
+
 # One BLAS thread fixes the order of every sum, so the core count changes no figure.
 @threadpool_limits.wrap(1, "blas")
 def run_audit(
@@ -97,146 +127,158 @@ def run_audit(
     clock: Clock | None = None,
 ) -> Audit:
     """`frame`, a polars or pandas frame, stands in for the spec's portfolio file."""
-    stages, step = with_prerequisites(only), (clock or Clock()).step
-    with step("load"):
+    stages, clock = with_prerequisites(only), clock or Clock()
+    book = _load(spec, frame, allow_pickle, clock)
+    measured = _measure(book, stages, clock)
+    findings, judged = _judge(book, measured, clock)
+    corrections, corrected = (
+        _correct(book, measured, findings, clock) if "correction" in stages else ({}, Evidence())
+    )
+    blend, selected, chosen = (
+        _choose(book, measured, corrections, clock) if "pareto" in stages else ({}, {}, Evidence())
+    )
+    alternatives = {
+        name: Alternative(c.price, c.balance, c.rule is None) for name, c in corrections.items()
+    } | selected
+    tariff = tariff_for(measured.audited.name, measured.base.learner, measured.fit.cells, corrections, blend)
+    later = gather([judged, corrected, chosen, _audit_again(book, measured, alternatives, tariff, clock)])
+
+    tables = {"findings": pl.concat([findings, book.judge(later.checks)]), **later.tables}
+    result = AuditResult({name: suppress(name, rows) for name, rows in tables.items()}, later.facts)
+    columns = {name: each.price for name, each in (book.scored | alternatives).items()}
+    if measured.fit.estimate and measured.fit.law:
+        columns |= measured.fit.law.by_policy(measured.fit.estimate)
+    if "enbp" in tables and spec.renewal:
+        excess = enbp_excess(book.portfolio, book.prices[-1].values, spec.renewal)
+        columns |= {} if excess is None else {"enbp_excess": excess}
+    return Audit(result, book.portfolio, book.scored, columns, tariff)
+
+
+def _load(spec: Spec, frame: Any, allow_pickle: bool, clock: Clock) -> _Book:
+    with clock.step("load"):
         models = load_models(spec, book_columns(spec, frame), allow_pickle)
         portfolio = load_portfolio(spec, {name: model.inputs for name, model in models.items()}, frame)
         design = design_for(portfolio, spec.seed)
         attributes = [group_by(portfolio, attribute) for attribute in portfolio.attributes.values()]
-    with step("models"):
+    with clock.step("models"):
         scored = score_models(spec, models, portfolio, fit_models(spec, portfolio, design))
-        prices = prices_for(spec, portfolio, scored)
-    price, audited = prices[0], scored[prices[0].name]
-    corrected = [groups for groups in attributes if groups.attribute.corrected]
-    permitted = [groups.name for groups in attributes if groups.attribute.permitted]
-    parts = [scope(portfolio, design, attributes, scored, prices)]
-    parts += [_skipped(stage, "not_run") for stage in STAGES if stage not in stages]
-    columns = {name: model.price for name, model in scored.items()}
+        return _Book(spec, portfolio, design, attributes, scored, prices_for(spec, portfolio, scored))
 
+
+def _measure(book: _Book, stages: set[str], clock: Clock) -> _Measured:
+    spec, portfolio, design, attributes, price = (
+        book.spec,
+        book.portfolio,
+        book.design,
+        book.attributes,
+        book.prices[0],
+    )
+    parts = [scope(portfolio, design, attributes, book.scored, book.prices)]
+    parts += [_skipped(stage, "not_run") for stage in STAGES if stage not in stages]
+    audited, base, fit = book.scored[price.name], Base(price.values), Sensitivity(Evidence())
+    explanation = neighbours = None
     if "outcomes" in stages:
-        with step("outcomes"):
-            parts += [
-                outcomes(portfolio, attributes, prices),
-                gaps(portfolio, attributes, prices, spec.protected),
-            ]
+        with clock.step("outcomes"):
+            parts.append(outcomes(portfolio, attributes, book.prices))
+            parts.append(gaps(portfolio, attributes, book.prices, spec.protected))
     if {"proxies", "sensitivity"} & stages:
-        with step("explanation"):
+        with clock.step("explanation"):
             explanation = explain_price(portfolio, design, attributes, audited)
-        with step("propensity"):
-            predictability = {g.name: fit for g in attributes if (fit := fit_propensity(design, g))}
-    if "proxies" in stages:
-        with step("proxies"):
-            parts.append(proxies(design, attributes, price, explanation, predictability))
-    base, found = Base(price.values), Sensitivity(Evidence())
-    if "sensitivity" in stages:
-        with step("sensitivity"):
-            inferred = with_inferred_flips(audited, explanation, portfolio)
-            base, neighbours = (
-                blind_base(inferred, portfolio, design),
-                near_neighbours(portfolio, tuple(design.codes)),
-            )
+        with clock.step("propensity"):
+            chances = {g.name: found for g in attributes if (found := fit_propensity(design, g))}
+    if explanation and "proxies" in stages:
+        with clock.step("proxies"):
+            parts.append(proxies(design, attributes, price, explanation, chances))
+    if explanation and "sensitivity" in stages:
+        with clock.step("sensitivity"):
+            given, audited = audited, with_inferred_flips(audited, explanation, portfolio)
+            base = blind_base(audited, portfolio, design)
             principle, rng = spec.sensitivity.principle, _generator(spec, "sensitivity")
-            found = sensitivity(portfolio, design, attributes, price, base, predictability, principle, rng)
-            parts += [found.evidence, flip_test(attributes, audited, inferred, spec.pareto.tolerance)]
-            parts += [
-                individual_fairness(price, neighbours),
-                Evidence(facts={"base_refitted": bool(base.learner)}),
-            ]
+            fit = sensitivity(portfolio, design, attributes, price, base, chances, principle, rng)
+            neighbours = near_neighbours(portfolio, tuple(design.codes))
+            parts += [fit.evidence, flip_test(attributes, given, audited, spec.pareto.tolerance)]
+            parts.append(individual_fairness(price, neighbours))
+            parts.append(Evidence(facts={"base_refitted": bool(base.learner)}))
     if "renewal" in stages and spec.renewal:
-        with step("renewal"):
-            parts.append(renewal(portfolio, attributes, prices[-1], spec.renewal))
-            if (excess := enbp_excess(portfolio, prices[-1].values, spec.renewal)) is not None:
-                columns["enbp_excess"] = excess
+        with clock.step("renewal"):
+            parts.append(renewal(portfolio, attributes, book.prices[-1], spec.renewal))
     elif "renewal" in stages:
         parts.append(_skipped("renewal", "no_renewal"))
+    return _Measured(gather(parts), explanation, audited, base, fit, neighbours)
 
-    measured = gather(parts)
-    findings, tables = judge(measured.checks, spec.thresholds, permitted), dict(measured.tables)
-    parts = [Evidence(facts=measured.facts)]
-    if "proxies" in tables:
-        with step("proxies"):
-            amber = spec.thresholds.price_impact.amber
-            findings = doubt_unexplained(
-                findings, tables["gap_split"], explanation.fidelity, explanation.direct, amber
-            )
-            tables["proxies"] = diagnose(tables["proxies"], findings)
-            parts.append(
-                factor_levels(portfolio, {g.name: g for g in attributes}, price, flagged_factors(findings))
-            )
 
-    corrections: dict[str, Correction] = {}
-    names = [groups.name for groups in corrected]
-    if "correction" in stages and corrected:
-        with step("correction"):
-            made: list[tuple[dict[str, Correction], Evidence]] = [
-                ({}, _skipped("correction", found.reason, *correction.METHODS))
-            ]
-            if found.estimate and found.law:
-                made = [correction.cost_corrections(found.estimate, found.law, spec.correction)]
-            red = {factor for attribute, factor in flagged_factors(findings, ["red"]) if attribute in names}
-            made += [
-                refits(portfolio, design, corrected, price, found.cells, red),
-                adjustments(design, corrected, price),
-            ]
-            corrections = {name: each for prices_made, _ in made for name, each in prices_made.items()}
-            advice = recommend(
-                findings, names, spec.justifications, spec.sensitivity.principle.measure != "mean"
-            )
-            parts += [*(evidence for _, evidence in made), Evidence(facts={"recommendation": advice})]
-    elif "correction" in stages:
-        parts.append(_skipped("correction", "nothing_to_correct"))
+def _judge(book: _Book, measured: _Measured, clock: Clock) -> tuple[pl.DataFrame, Evidence]:
+    """The findings; and the evidence so far, with what follows from the factors that are flagged."""
+    findings, evidence = book.judge(measured.evidence.checks), replace(measured.evidence, checks=())
+    tables, explanation = evidence.tables, measured.explanation
+    if "proxies" not in tables or explanation is None:
+        return findings, evidence
+    with clock.step("proxies"):
+        amber = book.spec.thresholds.price_impact.amber
+        findings = doubt_unexplained(
+            findings, tables["gap_split"], explanation.fidelity, explanation.direct, amber
+        )
+        evidence = replace(evidence, tables={**tables, "proxies": diagnose(tables["proxies"], findings)})
+        named = {groups.name: groups for groups in book.attributes}
+        within = factor_levels(book.portfolio, named, book.prices[0], flagged_factors(findings))
+        return findings, gather([evidence, within])
 
-    alternatives = {name: (c.price, c.balance, c.rule is None) for name, c in corrections.items()}
-    blend: dict[str, float] = {}
-    if "pareto" in stages:
-        candidates, left_out = candidates_for(spec, scored | {price.name: inferred}, corrections)
-        held = price.losses.held_out(portfolio) if price.losses else None
-        if held and held.actual.sum() > 0 and candidates:
-            with step("pareto"):
-                current, rng = (price.name, as_candidate(inferred)), _generator(spec, "pareto")
-                front = pareto(
-                    portfolio,
-                    attributes,
-                    held,
-                    current,
-                    candidates,
-                    found.estimate,
-                    neighbours,
-                    spec.pareto,
-                    rng,
-                )
-            with step("stability"):
-                parts += [front.evidence, stability(front, rng), Evidence(facts={"left_out": left_out})]
-            blend = front.blend
-            alternatives["selected"] = (
-                front.price,
-                1.0,
-                any(candidates[name].needs_protected for name in blend),
-            )
-            del front
-        else:
-            parts.append(_skipped("pareto", "no_claims" if candidates else "no_candidates"))
 
-    tariff = tariff_for(price.name, base.learner, found.cells, corrections, blend)
-    if alternatives:
-        with step("second_audit"):
-            every = {price.name: (price.values, 1.0, bool(inferred.flips)), **alternatives}
-            second = second_audit(portfolio, attributes, price, every, found.estimate, found.law)
-            by_method = [
-                judge([c for c in second.checks if c.subject == m], spec.thresholds, ()) for m in every
-            ]
-            tables |= {
-                **second.tables,
-                "second_audit": new_disparities(pl.concat(by_method), price.name, names),
-            }
-            blind = {name: values for name, (values, _, needs) in alternatives.items() if not needs}
-            parts.append(export_distance(portfolio, tariff, scored, blind))
-    columns |= {name: values for name, (values, _, _) in alternatives.items()}
-    if found.estimate and found.law:
-        columns |= found.law.by_policy(found.estimate)
+def _correct(
+    book: _Book, measured: _Measured, findings: pl.DataFrame, clock: Clock
+) -> tuple[dict[str, Correction], Evidence]:
+    spec, fit, price, names = book.spec, measured.fit, book.prices[0], [g.name for g in book.corrected]
+    if not names:
+        return {}, _skipped("correction", "nothing_to_correct")
+    with clock.step("correction"):
+        red = {factor for attribute, factor in flagged_factors(findings, ["red"]) if attribute in names}
+        made = [
+            correction.cost_corrections(fit.estimate, fit.law, spec.correction)
+            if fit.estimate and fit.law
+            else ({}, _skipped("correction", fit.reason, *correction.METHODS)),
+            refits(book.portfolio, book.design, book.corrected, price, fit.cells, red),
+            adjustments(book.design, book.corrected, price),
+        ]
+    advice = recommend(findings, names, spec.justifications, spec.sensitivity.principle.measure != "mean")
+    corrections = {name: each for prices, _ in made for name, each in prices.items()}
+    return corrections, gather(
+        [*(evidence for _, evidence in made), Evidence(facts={"recommendation": advice})]
+    )
 
-    later = gather(parts)
-    findings = pl.concat([findings, judge(later.checks, spec.thresholds, permitted)])
-    tables = {"findings": findings, **tables, **later.tables}
-    result = AuditResult({name: suppress(name, rows) for name, rows in tables.items()}, later.facts)
-    return Audit(result, portfolio, scored, columns, tariff)
+
+def _choose(
+    book: _Book, measured: _Measured, corrections: Mapping[str, Correction], clock: Clock
+) -> tuple[dict[str, float], dict[str, Alternative], Evidence]:
+    """The pick's weights and its price, where there is one."""
+    spec, audited, losses = book.spec, measured.audited, book.prices[0].losses
+    candidates, left_out = candidates_for(spec, book.scored | {audited.name: audited}, corrections)
+    held = losses.held_out(book.portfolio) if losses else None
+    if not (held and held.actual.sum() > 0 and candidates):
+        return {}, {}, _skipped("pareto", "no_claims" if candidates else "no_candidates")
+    with clock.step("pareto"):
+        current, rng = (audited.name, as_candidate(audited)), _generator(spec, "pareto")
+        front = pareto(
+            book.portfolio, book.attributes, held, current, candidates, measured.fit.estimate,
+            measured.neighbours, spec.pareto, rng,
+        )  # fmt: skip
+    with clock.step("stability"):
+        evidence = gather([front.evidence, stability(front, rng), Evidence(facts={"left_out": left_out})])
+    direct = any(candidates[name].needs_protected for name in front.blend)
+    return front.blend, {"selected": Alternative(front.price, 1.0, direct)}, evidence
+
+
+def _audit_again(
+    book: _Book, measured: _Measured, alternatives: Mapping[str, Alternative], tariff: Tariff, clock: Clock
+) -> Evidence:
+    if not alternatives:
+        return Evidence()
+    with clock.step("second_audit"):
+        price, fit = book.prices[0], measured.fit
+        every = {price.name: Alternative(price.values, 1.0, bool(measured.audited.flips)), **alternatives}
+        second = second_audit(book.portfolio, book.attributes, price, every, fit.estimate, fit.law)
+        # Each alternative is a family of tests of its own, and none of them is a finding on the firm's price.
+        verdicts = pl.concat(book.judge([c for c in second.checks if c.subject == name]) for name in every)
+        disparities = new_disparities(verdicts, price.name, [groups.name for groups in book.corrected])
+        blind = {name: each.price for name, each in alternatives.items() if not each.needs_protected}
+        distance = export_distance(book.portfolio, tariff, book.scored, blind)
+    return gather([Evidence({**second.tables, "second_audit": disparities}), distance])

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,15 +22,20 @@ STAGE = "second_audit"
 UNMOVED = 0.01  # a price that moves by less than this is neither a win nor a loss
 
 
+class Alternative(NamedTuple):
+    price: Floats
+    balance: float
+    needs_protected: bool
+
+
 def second_audit(
     portfolio: Portfolio,
     attributes: list[Groups],
     audited: Price,
-    alternatives: Mapping[str, tuple[Floats, float, bool]],
+    alternatives: Mapping[str, Alternative],
     estimate: BestEstimate | None,
     law: LossLaw | None,
 ) -> Evidence:
-    """`alternatives` has each price, its balance, and whether it needs an attribute to quote."""
     exposure, held = portfolio.exposure, audited.losses.held_out(portfolio) if audited.losses else None
     if held and held.actual.sum() > 0:
         claimed = np.flatnonzero(held.actual)
