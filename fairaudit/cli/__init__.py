@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that help answers at once."""
 
+import gc
 import io
 import sys
 
@@ -10,4 +11,9 @@ def main() -> None:
     # Windows gives a redirected stream a code page, which lacks the minus sign and many users' letters.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
-    app(prog_name="fairaudit")
+    # Imports and page layout make millions of lasting objects, which the default would keep rescanning.
+    gc.set_threshold(500_000)
+    try:
+        app(prog_name="fairaudit")
+    finally:
+        gc.freeze()  # nor is there any point in a last sweep before exit

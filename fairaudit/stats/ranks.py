@@ -6,6 +6,8 @@ from numba import njit
 from fairaudit.stats.arrays import Codes, Floats, divide, totals
 
 EDGE_ROWS = 200_000  # band edges are a convention, so a sample sets them
+# Past this many, marks no longer fit in the processor's cache, and rows must come to them in rough order.
+CACHED_MARKS, DEAL_ROWS = 40_000, 1 << 21
 
 
 def mid_ranks(values: Floats, weight: Floats) -> Floats:
@@ -34,49 +36,61 @@ def band(values: Floats, edges: Floats) -> Codes:
 
 
 @njit(cache=True, nogil=True)
-def _ranks_of(marks: Floats, price: Floats, weight: Floats) -> Floats:
-    """Mid-ranks in `price` of the sorted, distinct `marks`, in one pass with no sort of the book."""
-    count = len(marks)
-    # The bits of a positive float rise with it, roughly as its logarithm: a ready-made bucket number.
-    bits, mark_bits = price.view(np.int64), marks.view(np.int64)
-    lowest, span, shift = mark_bits[0], mark_bits[-1] - mark_bits[0], 0
-    while span >> shift > 8 * count:
-        shift += 1
-    first = np.zeros((span >> shift) + 2, np.int32)
-    for k in range(count):
-        first[((mark_bits[k] - lowest) >> shift) + 1] += 1
-    for k in range(1, len(first)):
-        first[k] += first[k - 1]
-    mass = np.zeros(2 * count + 1)  # between marks, and on them, in turn
-    for row in range(len(price)):
+def _dealt(bits: Codes, weight: Floats, lowest: int, span: int, shift: int) -> tuple[Codes, Floats]:
+    """The rows dealt into a few hundred piles of rising price."""
+    ends = np.zeros((span >> shift) + 2, np.int64)
+    for row in range(len(bits)):
+        ends[(min(max(bits[row] - lowest, 0), span) >> shift) + 1] += 1
+    for pile in range(1, len(ends)):
+        ends[pile] += ends[pile - 1]
+    dealt, weights = np.empty(len(bits), np.int64), np.empty(len(bits))
+    for row in range(len(bits)):
+        pile = min(max(bits[row] - lowest, 0), span) >> shift
+        dealt[ends[pile]], weights[ends[pile]] = bits[row], weight[row]
+        ends[pile] += 1
+    return dealt, weights
+
+
+@njit(cache=True, nogil=True)
+def _add_mass(bits: Codes, weight: Floats, marks: Codes, first: Codes, shift: int, mass: Floats) -> None:
+    """Add each row's weight to the gap between marks that it falls in, or to the mark that it ties with."""
+    last, lowest = len(marks) - 1, marks[0]
+    span = marks[last] - lowest
+    for row in range(len(bits)):
         bucket = min(max(bits[row] - lowest, 0), span) >> shift
         k, end = first[bucket], first[bucket + 1]
         while end - k > 2:
             middle = (k + end) // 2
-            if mark_bits[middle] <= bits[row]:
+            if marks[middle] <= bits[row]:
                 k = middle
             else:
                 end = middle
-        k += mark_bits[k] < bits[row]
-        k += mark_bits[min(k, count - 1)] < bits[row] and k < count
-        mass[2 * k + (mark_bits[min(k, count - 1)] == bits[row])] += weight[row]
-    ranks, below = np.empty(count), 0.0
-    for k in range(count):
-        ranks[k] = below + mass[2 * k] + mass[2 * k + 1] / 2
-        below += mass[2 * k] + mass[2 * k + 1]
-    for k in range(count):
-        ranks[k] /= below + mass[-1]
-    return ranks
+        k += marks[k] < bits[row]
+        k += (marks[min(k, last)] < bits[row]) & (k <= last)
+        mass[2 * k + (marks[min(k, last)] == bits[row])] += weight[row]
 
 
 def lift_scores(price: Floats, weight: Floats, claimed: Codes) -> Floats:
-    """2 x mid-rank - 1 for the rows `claimed`. Their mean, weighted by claims, is the Gini."""
+    """2 x mid-rank - 1 for the rows `claimed`. Their mean, weighted by claims, is the Gini.
+
+    Only those rows are sorted. The rest of the book is placed among them in one pass.
+    """
     if not len(claimed):
         return np.zeros(0)
-    marks, mark = np.unique(price[claimed], return_inverse=True)
-    return np.asarray(
-        2 * _ranks_of(marks, np.ascontiguousarray(price), np.ascontiguousarray(weight))[mark] - 1
-    )
+    # The bits of a positive float rise with it, roughly as its logarithm: a ready-made bucket number.
+    bits, weight = np.ascontiguousarray(price, float).view(np.int64), np.ascontiguousarray(weight, float)
+    marks, mark = np.unique(bits[claimed], return_inverse=True)
+    lowest, span = int(marks[0]), int(marks[-1] - marks[0])
+    shift = (span // (12 * len(marks))).bit_length()
+    first = np.r_[0, np.bincount((marks - lowest) >> shift).cumsum()].astype(np.int32)
+    mass = np.zeros(2 * len(marks) + 1)
+    for start in range(0, len(bits), DEAL_ROWS):
+        rows = bits[start : start + DEAL_ROWS], weight[start : start + DEAL_ROWS]
+        if len(marks) > CACHED_MARKS:
+            rows = _dealt(*rows, lowest, span, max(span.bit_length() - 8, 0))
+        _add_mass(*rows, marks, first, shift, mass)
+    below = mass.cumsum()
+    return np.asarray(((2 * below[:-1:2] + mass[1::2]) / below[-1] - 1)[mark])
 
 
 def gini(price: Floats, weight: Floats, actual: Floats) -> float:

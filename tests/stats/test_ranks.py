@@ -52,3 +52,12 @@ def test_theil_lies_all_between_or_all_within_groups() -> None:
     price, index = np.array([1.0, 1, 3, 3]), 0.25 * np.log(0.5) + 0.75 * np.log(1.5)
     assert ranks.theil(price, np.ones(4), np.array([0, 0, 1, 1])) == pytest.approx((index, index))
     assert ranks.theil(price, np.ones(4), np.array([0, 1, 0, 1])) == pytest.approx((index, 0))
+
+
+def test_a_book_with_many_claims_is_ranked_exactly_in_piles(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr(ranks, "CACHED_MARKS", 10)
+    monkeypatch.setattr(ranks, "DEAL_ROWS", 3000)
+    rng = np.random.default_rng(4)
+    price, claimed = rng.lognormal(5, 1, 10_000).round(1), np.arange(0, 10_000, 7)
+    expected = 2 * (rankdata(price)[claimed] - 0.5) / 10_000 - 1
+    assert ranks.lift_scores(price, np.ones(10_000), claimed) == pytest.approx(expected, abs=1e-12)
