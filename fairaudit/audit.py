@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from fairaudit.findings.diagnosis import (
     diagnose,
+    doubt_thin,
     doubt_unexplained,
     flagged_factors,
     new_disparities,
@@ -210,6 +211,7 @@ def _measure(book: _Book, stages: set[str], clock: Clock) -> _Measured:
 def _judge(book: _Book, measured: _Measured, clock: Clock) -> tuple[pl.DataFrame, Evidence]:
     """The findings; and the evidence so far, with what follows from the factors that are flagged."""
     findings, evidence = book.judge(measured.evidence.checks), replace(measured.evidence, checks=())
+    findings = doubt_thin(findings, evidence.facts["policies"], book.spec.thresholds.proxy_effect.amber)
     tables, explanation = evidence.tables, measured.explanation
     if "proxies" not in tables or explanation is None:
         return findings, evidence

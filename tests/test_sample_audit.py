@@ -51,7 +51,8 @@ def test_home() -> None:
     checks = ("price_gap", "adjusted_gap", "factor", "joint")
     found = flagged(result).filter(pl.col("stage") != "renewal").select("check", "attribute")
     assert set(found.rows()) == {(check, a) for check in checks for a in ("minority_share", "deprivation")}
-    assert set(result.findings.filter(stage="renewal")["status"]) == {"red"}
+    walking = set(result.findings.filter(stage="renewal").select("check", "status").rows())
+    assert walking == {("enbp", "red"), ("renewal_gap", "red"), ("renewal_disparity", "green")}
     assert result.tables["enbp"].select("breaches", "excess").row(0) == (240, 3323.83)
     assert result.tables["tenure"]["adjusted_gap"].to_numpy() == pytest.approx(
         np.exp(0.02 * np.arange(11)), rel=0.01

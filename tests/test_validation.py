@@ -41,6 +41,13 @@ def test_a_thin_book_is_never_green(trial: Trial) -> None:
     assert trial.run(0) == {("thin", "green"): False, ("thin", "open"): True}
 
 
+def test_a_proxy_that_a_thin_book_hides_is_not_cleared() -> None:
+    # In this draw the propensity finds next to nothing, so the proxy effect looks tightly nil.
+    book = next(trial for trial in TRIALS if trial.policies == 300).book(40)
+    found = book.audit("sensitivity").findings.filter(check="proxy_effect").row(0, named=True)
+    assert (found["status"], found["more_data"] > 1) == ("insufficient", True)
+
+
 def test_the_page_marks_a_missed_target_and_keeps_its_prose() -> None:
     rates = {("alarm", "Bad", 10): Rate(30, 200), ("coverage", "Good", 10): Rate(186, 200)}
     page = rewrite(PAGE.read_text("utf-8"), figures(rates))

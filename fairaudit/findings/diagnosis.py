@@ -8,6 +8,7 @@ from fairaudit.findings.statuses import FLAGGED, SEVERITY
 from fairaudit.spec.schema import Justification
 
 SMALL_GROUP = 0.1  # of exposure; R² says little about a group below this
+UNSEEN_R2 = 30  # over the policies: about the R² that the propensity can shrink away as noise
 
 
 def _pattern(signals: str | None, group_share: float | None) -> str | None:
@@ -57,6 +58,20 @@ def doubt_unexplained(
     return findings.with_columns(
         status=pl.when(doubted).then(pl.lit("insufficient")).otherwise("status"),
         reason=pl.when(doubted).then(pl.lit("poor_surrogate")).otherwise("reason"),
+    )
+
+
+def doubt_thin(findings: pl.DataFrame, policies: int, amber: float) -> pl.DataFrame:
+    """The proxy effect's interval takes the propensity as known, which in a thin book it is not.
+
+    A proxy that it missed would carry about its R² times the direct effect, so green needs that to be small.
+    """
+    reach = pl.max_horizontal(pl.col("low", "high").log().abs()).filter(check="direct_effect").max()
+    missed = reach.over("attribute") * UNSEEN_R2 / policies / amber
+    doubted = (pl.col("check") == "proxy_effect") & (pl.col("status") == "green") & (missed >= 1)
+    return findings.with_columns(
+        status=pl.when(doubted).then(pl.lit("insufficient")).otherwise("status"),
+        more_data=pl.when(doubted).then(1.1 * missed ** (2 / 3)).otherwise("more_data"),
     )
 
 
