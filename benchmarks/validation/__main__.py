@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import platform
 import sys
 import tempfile
 import time
@@ -11,21 +10,15 @@ from math import ceil
 from multiprocessing import get_context
 from pathlib import Path
 
+from benchmarks.page import hardware, rewrite
 from benchmarks.peer import NAME, VERSION, add_peer_option, peer_python
 from benchmarks.validation.jobs import ours, peers
-from benchmarks.validation.page import figures, rewrite
+from benchmarks.validation.page import figures
 from benchmarks.validation.tally import tally
 from benchmarks.validation.trials import trials
 
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "validation.md"
 PEER_DRAWS = 5
-
-
-def hardware() -> str:
-    info = Path("/proc/cpuinfo")
-    lines = info.read_text().splitlines() if info.exists() else []
-    chip = next((line.partition(":")[2].strip() for line in lines if line.startswith("model name")), None)
-    return f"{chip or platform.machine()}, {platform.system()}, Python {platform.python_version()}"
 
 
 def main() -> None:

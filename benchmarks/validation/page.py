@@ -1,6 +1,5 @@
 """Writes the study's figures between the markers in its docs page."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from benchmarks.validation.tally import Key, Rate
@@ -75,12 +74,3 @@ def figures(rates: Rates) -> dict[str, str]:
         "thin": _thin(rates),
         "peer": _peer(rates),
     }
-
-
-def rewrite(page: str, blocks: Mapping[str, str]) -> str:
-    for name, text in blocks.items():
-        between = re.search(rf"<!-- {name} -->\n(.*?)<!-- /{name} -->", page, re.DOTALL)
-        if between is None:
-            raise ValueError(f"The page has no markers for '{name}'.")
-        page = f"{page[: between.start(1)]}\n{text}\n\n{page[between.end(1) :]}"
-    return page

@@ -178,6 +178,10 @@ class _Regression:
     """The claims of each cell and combination of groups, against the terms of log h."""
 
     def __init__(self, cells: Cells, terms: list[Terms], losses: Losses) -> None:
+        if losses.scale is not None:  # in units of each group's typical claim, one dispersion serves for all
+            losses = Losses(
+                losses.actual, losses.capped / losses.scale, losses.volume / losses.scale, losses.cap
+            )
         combinations = len(cells.shares)
         pair = cross(cells.cell, cells.joint, combinations)
         expected = totals(pair, cells.base * losses.volume)

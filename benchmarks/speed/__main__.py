@@ -1,0 +1,77 @@
+"""Times the product, and rewrites the figures in docs/speed.md: python -m benchmarks.speed"""
+
+import argparse
+import os
+import tempfile
+from itertools import chain
+from pathlib import Path
+
+from benchmarks.page import hardware, rewrite
+from benchmarks.peer import add_peer_option, peer_python
+from benchmarks.speed import paths, targets
+from benchmarks.speed.books import saved_book, write_spec
+from benchmarks.speed.timing import Timing, run
+
+PAGE = Path(__file__).resolve().parents[2] / "docs/speed.md"
+
+
+def _target(row: targets.Row) -> str:
+    def shown(figure: float) -> str:
+        return f"{figure:.4g}{row.unit}" if not row.unit else f"{figure:.3g}{row.unit}"
+
+    limits = [
+        f"{shown(t)}: {'met' if row.reaches(t) else '**missed**'}" if t else "" for t in (row.must, row.aim)
+    ]
+    line = f"| {row.work} | {row.ours} | {row.against} | {shown(row.figure)} | {' | '.join(limits)} |"
+    print(line, flush=True)
+    return line
+
+
+def _cost(timing: Timing) -> str:
+    return f"{timing.seconds:.1f} s, {timing.gigabytes:.1f} GB"
+
+
+def _targets(folder: Path, peer: Path) -> list[str]:
+    rows = chain(
+        targets.small_book(folder, peer),
+        targets.large_books(folder, peer),
+        targets.proxy_screen(folder, peer),
+        targets.kl_solver(),
+        targets.model_file(folder),
+        targets.start_up(folder),
+        targets.postcode_join() if paths.DATA.exists() else [],
+    )
+    return [
+        "| Work | fairaudit | Against | Figure | Must reach | Aim |",
+        "|---" * 6 + "|",
+        *map(_target, rows),
+    ]
+
+
+def _paths(folder: Path) -> list[str]:
+    lines = ["| Work | " + " | ".join(f"{size:,} policies" for size in paths.SIZES) + " |", "|---|---|---|"]
+    lines += [f"| {name} | {' | '.join(map(_cost, row))} |" for name, row in paths.by_size(folder).items()]
+    return [
+        *lines,
+        "",
+        "| Work | Time, peak memory |",
+        "|---|---|",
+        *(f"| {n} | {_cost(t)} |" for n, t in paths.single(folder)),
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=["targets", "paths"], help="time one table, and keep the other")
+    add_peer_option(parser)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        run(write_spec(saved_book(folder, 5_000)))  # compiles what a first run would
+        for name in [options.only] if options.only else ["targets", "paths"]:
+            lines = _paths(folder) if name == "paths" else _targets(folder, peer_python(options.peer_python))
+            block = "\n".join([f"Measured on {os.cpu_count()} cores: {hardware()}.", "", *lines])
+            PAGE.write_text(rewrite(PAGE.read_text("utf-8"), {name: block}), "utf-8")
+
+
+main()

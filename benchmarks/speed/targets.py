@@ -1,0 +1,184 @@
+"""The work that has a target: each a ratio, with both sides timed in this run."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from time import perf_counter
+
+import lightgbm
+import numpy as np
+import polars as pl
+from pymoo.indicators.hv import HV
+from scipy.optimize import root
+
+from benchmarks.geography import time_join
+from benchmarks.peer import run_peer
+from benchmarks.speed.books import CANDIDATES, FACTORS, saved_book, write_spec
+from benchmarks.speed.timing import command, pack_of, run, stage_seconds, timed
+from fairaudit.portfolio.design import design_for
+from fairaudit.portfolio.grouping import group_by
+from fairaudit.portfolio.load import load_portfolio
+from fairaudit.spec.loader import load_spec
+from fairaudit.stages.proxies import association
+from fairaudit.stats.distortion import Distortion, scaled_losses
+from fairaudit.stats.ranks import gini
+from fairaudit.stats.tilting import tilt
+
+PEER_WORK = Path(__file__).with_name("peer_work.py")
+
+
+@dataclass(frozen=True)
+class Row:
+    work: str
+    ours: str
+    against: str
+    figure: float
+    must: float
+    aim: float | None
+    unit: str = "x"
+    ceiling: bool = False  # whether a lower figure is better
+
+    def reaches(self, target: float) -> bool:
+        return self.figure <= target if self.ceiling else self.figure >= target
+
+
+def _peer(peer: Path, book: Path, work: str, evaluations: int = 0) -> tuple[dict, float]:
+    request = {"work": work, "book": str(book), "factors": FACTORS, "candidates": CANDIDATES}
+    start = perf_counter()
+    return run_peer(
+        peer, PEER_WORK, request | {"evaluations": evaluations}, book.parent
+    ), perf_counter() - start
+
+
+def _hypervolumes(book: pl.DataFrame, *fronts: np.ndarray) -> list[float]:
+    """Both fronts scored alike, on the two objectives that the two tools define alike."""
+    prices, male = book.select(CANDIDATES).to_numpy(), (book["sex"] == "M").to_numpy()
+    exposure, amount = book["exposure"].to_numpy(), book["amount"].to_numpy()
+
+    def costs(weights: np.ndarray) -> tuple[float, float]:
+        price = prices @ weights
+        means = [np.average(price[side], weights=exposure[side]) for side in (male, ~male)]
+        return -gini(price, exposure, amount), 1 - min(means) / max(means)
+
+    scored = [np.array([costs(weights) for weights in front]) for front in fronts]
+    best, spread = np.vstack(scored).min(axis=0), np.ptp(np.vstack(scored), axis=0)
+    return [float(HV(ref_point=np.full(2, 1.1))((front - best) / spread)) for front in scored]
+
+
+def small_book(folder: Path, peer: Path) -> Iterator[Row]:
+    book = saved_book(folder, 50_000)
+    spec = write_spec(book)
+    ours, (found, theirs) = run(spec, repeats=5).seconds, _peer(peer, book, "workflow")
+    yield Row("Whole run, 50,000 policies", f"{ours:.1f} s", f"peer, {theirs:.0f} s", theirs / ours, 6, 10)
+    search = stage_seconds(spec)["pareto"]
+    work = "Pareto search and exact scoring, 50,000 policies"
+    yield Row(work, f"{search:.2f} s", f"peer, {found['search']:.0f} s", found["search"] / search, 40, 100)
+    front, candidates = (
+        pl.read_csv(pack_of(spec) / f"tables/{name}.csv") for name in ("pareto", "candidates")
+    )
+    weights = (
+        front.select(f"weight_{name}" for name in CANDIDATES).to_numpy() * candidates["scale"].to_numpy()
+    )
+    mine, peers = _hypervolumes(pl.read_parquet(book), weights, np.array(found["weights"]))
+    yield Row("Hypervolume of that front", f"{mine:.4f}", f"peer, {peers:.4f}", mine / peers, 0.995, None, "")
+
+
+def large_books(folder: Path, peer: Path) -> Iterator[Row]:
+    book = saved_book(folder, 1_000_000)
+    ours, (found, spent) = run(write_spec(book), repeats=3).seconds, _peer(peer, book, "workflow", 100)
+    theirs = spent + found["owed"]
+    against = f"peer, {theirs:,.0f} s ({found['owed']:,.0f} s of it extrapolated)"
+    yield Row("Whole run, 1,000,000 policies", f"{ours:.1f} s", against, theirs / ours, 30, 60)
+    huge = run(write_spec(saved_book(folder, 10_000_000)))
+    work, million = "Whole run, 10,000,000 policies", f"1,000,000, {ours:.1f} s"
+    yield Row(work, f"{huge.seconds:.0f} s", million, huge.seconds / ours, 10, 6, ceiling=True)
+    yield Row("Its peak memory", "", "", huge.gigabytes, 6, 3, " GB", ceiling=True)
+
+
+def proxy_screen(folder: Path, peer: Path) -> Iterator[Row]:
+    book = saved_book(folder, 500_000)
+    spec, frame, seconds = load_spec(write_spec(book)), pl.read_parquet(book), []
+    for _ in range(3):
+        start = perf_counter()
+        portfolio = load_portfolio(spec, frame=frame)
+        # A run would sample a book of this size. Here every row is used, as the peer is given every row.
+        every = {"rows": portfolio.rows, "weight": portfolio.exposure, "unit": np.arange(portfolio.rows)}
+        design = replace(design_for(portfolio, spec.seed), **every)
+        association(design, group_by(portfolio, portfolio.attributes["sex"]), FACTORS)
+        seconds.append(perf_counter() - start)
+    ours, theirs = float(np.median(seconds)), _peer(peer, book, "proxies")[0]["seconds"]
+    work = "R², mutual information and partial correlation, 500,000 policies"
+    yield Row(work, f"{ours:.2f} s", f"`detect_proxies`, {theirs:.0f} s", theirs / ours, 20, 50)
+
+
+def kl_solver(policies: int = 200_000, sampled: int = 2_000) -> Iterator[Row]:
+    """Every policy is a problem of its own, with 66 atoms, in random order."""
+    rng = np.random.default_rng(3)
+    cost = rng.lognormal(5.5, 0.4, (policies, 1)) * np.column_stack(
+        [np.ones(policies), rng.uniform(1.1, 1.5, policies)]
+    )
+    chance, scales = rng.beta(3, 3, policies), np.r_[0, np.sort(rng.lognormal(0, 1, 32))]
+    chances, shifts = np.r_[0.9, np.full(32, 0.1 / 32)], (cost - cost.mean(axis=1, keepdims=True))[:, None]
+    propensity = np.column_stack([1 - chance, chance])
+    atoms = scaled_losses(cost, propensity, shifts, scales / (scales @ chances), chances, Distortion.mean())
+    p, centred = atoms.probability, atoms.loss - atoms.premium()[:, None]
+    constraints = np.stack([atoms.shifts[:, 0], centred], axis=1) / cost[:, :1, None]
+    tilt(p[:9], constraints[:9])
+    start = perf_counter()
+    found = tilt(p, constraints)
+    ours = (perf_counter() - start) / policies
+
+    def gradient(eta: np.ndarray, p: np.ndarray, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        q = p * np.exp(-eta @ t)
+        q /= q.sum()
+        mean = t @ q
+        return mean, np.outer(mean, mean) - t * q @ t.T
+
+    start = perf_counter()
+    with np.errstate(all="ignore"):
+        roots = [root(gradient, np.zeros(2), (p[c], constraints[c]), jac=True) for c in range(sampled)]
+    theirs = (perf_counter() - start) / sampled
+    converged = [c for c, answer in enumerate(roots) if answer.success]
+    np.testing.assert_allclose(found.eta[converged], [roots[c].x for c in converged], atol=1e-4)
+    against = f"`scipy.optimize.root`, {theirs * 1e6:.0f} µs"
+    yield Row("KL solver, for each policy", f"{ours * 1e6:.2f} µs", against, theirs / ours, 100, 200)
+
+
+def model_file(folder: Path) -> Iterator[Row]:
+    """The same 300-tree, 31-leaf model, audited from its file and from a column of its scores."""
+    book = pl.read_parquet(saved_book(folder, 1_000_000))
+    table = book.select(FACTORS).to_pandas()
+    learner = lightgbm.LGBMRegressor(objective="poisson", n_estimators=300, num_leaves=31, verbosity=-1)
+    model = learner.fit(table[:200_000], book["current"][:200_000].to_numpy()).booster_
+    model.save_model(folder / "model.txt")
+    start = perf_counter()
+    scores = model.predict(table)
+    predict = perf_counter() - start
+    book.with_columns(current=scores).write_parquet(path := folder / "scored.parquet")
+    models = {name: {"column": name} for name in CANDIDATES}
+    column = run(write_spec(path)).seconds
+    file = run(write_spec(path, "_file", models=models | {"current": {"lightgbm": "model.txt"}})).seconds
+    work = "Extra time for a LightGBM file over a price column, 1,000,000 policies"
+    yield Row(
+        work,
+        f"{file - column:.1f} s",
+        f"one `predict`, {predict:.1f} s",
+        (file - column) / predict,
+        2,
+        1.2,
+        ceiling=True,
+    )
+
+
+def start_up(folder: Path) -> Iterator[Row]:
+    (bad := folder / "bad.yaml").write_text("portfolio: {path: book.parquet, factor: [age]}\n")
+    bare = timed("-c", "import typer", repeats=21).seconds
+    for work, arguments, status in [("`--help`", ["--help"], 0), ("A bad spec", ["run", bad], 2)]:
+        ours = command(*arguments, status=status, repeats=21).seconds
+        yield Row(work, f"{ours:.2f} s", f"`import typer`, {bare:.2f} s", ours / bare, 4, 2, ceiling=True)
+
+
+def postcode_join() -> Iterator[Row]:
+    found = time_join()
+    work, against = "Postcode join, 1,000,000 policies", f"read and bare join, {found['bare']:.2f} s"
+    yield Row(work, f"{found['ours']:.2f} s", against, found["ratio"], 2, None, ceiling=True)
