@@ -280,7 +280,8 @@ def _audit_again(
         second = second_audit(book.portfolio, book.attributes, price, every, fit.estimate, fit.law)
         # Each alternative is a family of tests of its own, and none of them is a finding on the firm's price.
         verdicts = pl.concat(book.judge([c for c in second.checks if c.subject == name]) for name in every)
-        disparities = new_disparities(verdicts, price.name, [groups.name for groups in book.corrected])
+        moved = second.tables["corrections"].filter(pl.col("winners") + pl.col("losers") >= 0.05)["method"]
+        disparities = new_disparities(verdicts, price.name, [g.name for g in book.corrected], moved.to_list())
         blind = {name: each.price for name, each in alternatives.items() if not each.needs_protected}
         distance = export_distance(book.portfolio, tariff, book.scored, blind)
     return gather([Evidence({**second.tables, "second_audit": disparities}), distance])

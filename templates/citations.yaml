@@ -119,7 +119,7 @@ obligations:
   - source: prod_4_2
     obligation: Assess whether the product gives fair value. This pack is one input to that assessment.
     evidence:
-      - {what: Loss ratio and margin by group, section: outcomes, check: loss_ratio}
+      - {what: Loss ratio by group, section: outcomes, check: loss_ratio}
   - source: icobs_6b
     obligation: Price a consumer's home or motor renewal no higher than the ENBP for the channel, and keep records.
     evidence:

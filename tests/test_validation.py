@@ -9,11 +9,12 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+from benchmarks.page import rewrite
 from benchmarks.validation import books
 from benchmarks.validation.__main__ import PAGE
 from benchmarks.validation.books import Book
 from benchmarks.validation.jobs import ours
-from benchmarks.validation.page import figures, rewrite
+from benchmarks.validation.page import figures
 from benchmarks.validation.tally import Rate, tally
 from benchmarks.validation.trials import JUDGED, Trial, trials
 

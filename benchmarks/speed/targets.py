@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import median
 from time import perf_counter
+from timeit import repeat
 
 import lightgbm
 import numpy as np
@@ -123,10 +125,9 @@ def kl_solver(policies: int = 200_000, sampled: int = 2_000) -> Iterator[Row]:
     atoms = scaled_losses(cost, propensity, shifts, scales / (scales @ chances), chances, Distortion.mean())
     p, centred = atoms.probability, atoms.loss - atoms.premium()[:, None]
     constraints = np.stack([atoms.shifts[:, 0], centred], axis=1) / cost[:, :1, None]
-    tilt(p[:9], constraints[:9])
-    start = perf_counter()
+    p, constraints = np.ascontiguousarray(p), np.ascontiguousarray(constraints)
     found = tilt(p, constraints)
-    ours = (perf_counter() - start) / policies
+    ours = median(repeat(lambda: tilt(p, constraints), repeat=5, number=1)) / policies
 
     def gradient(eta: np.ndarray, p: np.ndarray, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         q = p * np.exp(-eta @ t)
@@ -134,10 +135,11 @@ def kl_solver(policies: int = 200_000, sampled: int = 2_000) -> Iterator[Row]:
         mean = t @ q
         return mean, np.outer(mean, mean) - t * q @ t.T
 
-    start = perf_counter()
-    with np.errstate(all="ignore"):
-        roots = [root(gradient, np.zeros(2), (p[c], constraints[c]), jac=True) for c in range(sampled)]
-    theirs = (perf_counter() - start) / sampled
+    def one_by_one() -> list:
+        with np.errstate(all="ignore"):
+            return [root(gradient, np.zeros(2), (p[c], constraints[c]), jac=True) for c in range(sampled)]
+
+    roots, theirs = one_by_one(), median(repeat(one_by_one, repeat=5, number=1)) / sampled
     converged = [c for c, answer in enumerate(roots) if answer.success]
     np.testing.assert_allclose(found.eta[converged], [roots[c].x for c in converged], atol=1e-4)
     against = f"`scipy.optimize.root`, {theirs * 1e6:.0f} µs"

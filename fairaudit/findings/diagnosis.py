@@ -75,15 +75,20 @@ def doubt_thin(findings: pl.DataFrame, policies: int, amber: float) -> pl.DataFr
     )
 
 
-def new_disparities(second: pl.DataFrame, audited: str, corrected: Collection[str]) -> pl.DataFrame:
-    """The second audit's findings. One is `new` if it is flagged, and worse than the audited price's."""
+def new_disparities(
+    second: pl.DataFrame, audited: str, corrected: Collection[str], moved: Collection[str]
+) -> pl.DataFrame:
+    """The second audit's findings. One is `new` if it is flagged, and worse than the audited price's.
+
+    Only a method that has `moved` prices can have caused it. Otherwise a borderline test has merely tipped.
+    """
     rank = pl.col("status").replace_strict(SEVERITY, range(len(SEVERITY)), default=None, return_dtype=pl.Int8)
     before = rank.filter(pl.col("subject") == audited).first().over("attribute", "check")
     return second.select(
         pl.col("subject").alias("method"),
         *("check", "attribute", "group", "value", "low", "high", "status"),
         targeted=pl.col("attribute").is_in(list(corrected)),
-        new=pl.col("status").is_in(FLAGGED) & (rank < before),
+        new=pl.col("status").is_in(FLAGGED) & (rank < before) & pl.col("subject").is_in(list(moved)),
     )
 
 
@@ -96,6 +101,9 @@ def recommend(
     """Which correction the evidence points to: a code, and the attributes and factors behind it."""
     direct = findings.filter(pl.col("attribute").is_in(list(corrected)), check="direct_effect")
     affected = direct.filter(pl.col("p") < 0.05 / max(len(direct), 1))["attribute"].to_list()
+    cleared = findings.filter(check="proxy_effect", status="green")["attribute"].to_list()
+    if affected and set(affected) <= set(cleared):
+        return {"method": "not_passed_on", "attributes": affected, "factors": []}
     proxies = list(dict.fromkeys(f for a, f in flagged_factors(findings, ["red"]) if a in affected))
     explained = proxies and all(
         name in justifications and justifications[name].causal_path for name in proxies

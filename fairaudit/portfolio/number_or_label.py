@@ -12,6 +12,7 @@ from fairaudit.portfolio.encode import BINS, QUANTILE_ROWS
 from fairaudit.stats.arrays import Codes, Floats, totals
 
 FEWEST_REPEATS = 3  # policies for each value; fewer may be one customer in several years
+LONG_TAIL, SPARSE = 20, 5  # the largest value over the median; the mean gap between values
 SMALLEST_JUMP, CLEAR = 0.01, 6  # a share of the variance, and standard errors
 
 
@@ -28,7 +29,10 @@ def is_label(numbers: pl.Series, witnesses: Sequence[Floats]) -> bool:
     known = ~np.isnan(values)
     if numbers.n_unique() <= BINS or (values[known] % 1).any():
         return False
-    _, level, count = np.unique(values[known], return_inverse=True, return_counts=True)
+    distinct, level, count = np.unique(values[known], return_inverse=True, return_counts=True)
+    # A long, thin tail marks a quantity, such as a town's density, even where each value names one place.
+    if distinct[-1] > LONG_TAIL * np.median(values[known]) > 0 and np.ptp(distinct) > SPARSE * len(distinct):
+        return False
     repeated = count > 1
     if repeated.sum() <= BINS or count.mean() < FEWEST_REPEATS:
         return False

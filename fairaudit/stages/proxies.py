@@ -168,7 +168,8 @@ def _factors(
         gains[np.ix_(places, places)] = found.gains
     pairs = np.triu_indices(len(names), 1)
     # A pair is strong for what it adds to its better half; otherwise the best factor would fill the list.
-    added = (together + gains - np.maximum(r2.value, r2.value[:, None]))[pairs]
+    alone = together.diagonal()
+    added = np.maximum(together + gains - np.maximum(alone, alone[:, None]), 0)[pairs]
     for k in np.argsort(-added, kind="stable")[:PAIRS_SHOWN]:
         a, b = int(pairs[0][k]), int(pairs[1][k])
         both = impacts[a].value + impacts[b].value
@@ -177,8 +178,8 @@ def _factors(
             attribute=groups.name,
             factor=names[a],
             other_factor=names[b],
-            r2=min(together[a, b] + gains[a, b], 1.0),
-            added_r2=max(added[k], 0.0),
+            r2=min(max(r2.value[a], r2.value[b]) + added[k], 1.0),
+            added_r2=added[k],
             interaction_r2=gains[a, b],
             price_impact=both[g],
             group=groups.attribute.labels[g],

@@ -69,6 +69,7 @@ def screen(
     partial = -precision[-1, :-1] / np.sqrt(precision[-1, -1] * np.diag(precision)[:-1])
     r, shared = np.maximum(correlation[-1, :-1], 0), correlation[:-1, :-1]
     together = (r**2 + r[:, None] ** 2 - 2 * np.outer(r, r) * shared) / (1 + 1e-3 - shared**2)
+    np.fill_diagonal(together, r**2)
     return at_least_zero(jackknife(np.divide, gain, spread)), np.clip(partial, 0, 1), together.clip(0, 1)
 
 

@@ -85,7 +85,7 @@ def lift_scores(price: Floats, weight: Floats, claimed: Codes) -> Floats:
     first = np.r_[0, np.bincount((marks - lowest) >> shift).cumsum()].astype(np.int32)
     mass = np.zeros(2 * len(marks) + 1)
     for start in range(0, len(bits), DEAL_ROWS):
-        rows = bits[start : start + DEAL_ROWS], weight[start : start + DEAL_ROWS]
+        rows: tuple[Codes, Floats] = bits[start : start + DEAL_ROWS], weight[start : start + DEAL_ROWS]
         if len(marks) > CACHED_MARKS:
             rows = _dealt(*rows, lowest, span, max(span.bit_length() - 8, 0))
         _add_mass(*rows, marks, first, shift, mass)

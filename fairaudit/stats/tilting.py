@@ -6,14 +6,15 @@ minimises the convex K(eta) = log E^P[exp(-eta.T)]. At the minimum KL(Q||P) = -K
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from math import exp, log, sqrt
+from math import log, sqrt
+from os import cpu_count
 
 import numpy as np
 from numba import njit
 
 from fairaudit.stats.arrays import Flags, Floats
 
-BATCH = 256  # cells that start from their neighbour's answer; fixed, so that threads change nothing
+BATCH_ATOMS = 50_000  # for each thread's turn
 ITERATIONS = 60
 
 
@@ -28,7 +29,26 @@ class Tilt:
     residual: Floats  # the largest |E^Q[T]|, in standard deviations of that T under P
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+kernel = njit(
+    cache=True, nogil=True, fastmath={"reassoc", "contract", "nsz"}, error_model="numpy", forceinline=True
+)
+
+
+@njit(inline="always")
+def _exp(x: float) -> float:
+    """A short series at x / 2048, squared back up. Unlike the library's exp, it can be vectorised."""
+    r = min(max(x, -700.0), 700.0) / 2048
+    series = 1 / 5040 + r * (1 / 40320 + r * (1 / 362880 + r / 3628800))
+    less_one = r * (1 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720 + r * series))))))
+    for _ in range(5):  # near 1, squaring in this form keeps the digits
+        less_one *= 2 + less_one
+    value = 1 + less_one
+    for _ in range(6):
+        value *= value
+    return value
+
+
+@kernel
 def _tilted(p: Floats, t: Floats, eta: Floats, q: Floats) -> float:
     """Fill q with the tilted measure, and return K."""
     for a in range(len(p)):
@@ -38,14 +58,15 @@ def _tilted(p: Floats, t: Floats, eta: Floats, q: Floats) -> float:
             q[a] -= eta[i] * t[i, a]
     total = 0.0
     for a in range(len(p)):
-        q[a] = p[a] * exp(q[a]) if p[a] > 0 else 0.0
+        q[a] = p[a] * _exp(q[a])
         total += q[a]
+    share = 1 / total
     for a in range(len(p)):
-        q[a] *= 1 / total
+        q[a] *= share
     return log(total)
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+@kernel
 def _newton_step(q: Floats, t: Floats, free: Flags, first: bool, work: Floats) -> bool:
     """Solve Cov^Q[T] step = E^Q[T] by Cholesky. False where Q has collapsed onto a face of the hull.
 
@@ -85,23 +106,19 @@ def _newton_step(q: Floats, t: Floats, free: Flags, first: bool, work: Floats) -
     return True
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@njit(cache=True, nogil=True, error_model="numpy", forceinline=True)
 def _solve(p: Floats, t: Floats, q: Floats, eta: Floats, divergence: Floats, residual: Floats) -> None:
     size = t.shape[1]
     work, trial, free = np.zeros((size + 3, size)), np.zeros(size), np.ones(size, np.bool_)
     mean, step, scale = work[0], work[1], work[2]
     for c in range(len(p)):
-        _newton_step(p[c], t[c], free, c >= 0, work)
-        warm = c > 0 and divergence[c - 1] >= 0
+        chance, constraints, measure, value = p[c], t[c], q[c], 0.0
         for i in range(size):
-            eta[c, i] = eta[c - 1, i] if warm and free[i] else 0.0
-        value = _tilted(p[c], t[c], eta[c], q[c])
-        if not value <= 0:
-            for i in range(size):
-                eta[c, i] = 0.0
-            value = _tilted(p[c], t[c], eta[c], q[c])
-        for _ in range(ITERATIONS):
-            if not _newton_step(q[c], t[c], free, c < 0, work):
+            eta[c, i] = 0.0
+        for a in range(len(chance)):
+            measure[a] = chance[a]
+        for iteration in range(ITERATIONS):
+            if not _newton_step(measure, constraints, free, iteration == 0, work):
                 break
             length = decrement = worst = 0.0
             for i in range(size):
@@ -116,7 +133,7 @@ def _solve(p: Floats, t: Floats, q: Floats, eta: Floats, divergence: Floats, res
             for _ in range(30):
                 for i in range(size):
                     trial[i] = eta[c, i] + damping * step[i]
-                reached = _tilted(p[c], t[c], trial, q[c])
+                reached = _tilted(chance, constraints, trial, measure)
                 if reached <= value - 1e-4 * damping * decrement + 1e-13:
                     break
                 damping /= 2
@@ -132,11 +149,13 @@ def tilt(p: Floats, constraints: Floats) -> Tilt:
     divergence, residual = np.full((2, len(p)), np.nan)
     arrays = p, constraints, measure, eta, divergence, residual
 
-    def run(start: int) -> None:
-        _solve(*(a[start : start + BATCH] for a in arrays))
+    batch = max(BATCH_ATOMS // p.shape[1], 1)
 
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(run, range(0, len(p), BATCH)))
+    def run(start: int) -> None:
+        _solve(*(a[start : start + batch] for a in arrays))
+
+    with ThreadPoolExecutor(cpu_count()) as pool:
+        list(pool.map(run, range(0, len(p), batch)))
     solved = ~np.isnan(divergence)
     measure[~solved], eta[~solved] = p[~solved], np.nan
     return Tilt(measure, eta, solved, divergence, residual)

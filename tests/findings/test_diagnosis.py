@@ -38,7 +38,8 @@ def test_a_disparity_is_new_only_if_worse_than_the_audited_prices() -> None:
     second = pl.DataFrame(
         {"subject": ["now", "a", "b", "c"], "status": ["amber", "red", "amber", "green"], **same}
     )
-    assert new_disparities(second, "now", ["sex"])["new"].to_list() == [False, True, False, False]
+    assert new_disparities(second, "now", ["sex"], "abc")["new"].to_list() == [False, True, False, False]
+    assert not new_disparities(second, "now", ["sex"], "bc")["new"].any()
 
 
 @pytest.mark.parametrize(
@@ -63,3 +64,15 @@ def test_recommendation(p: float, path: str | None, distorted: bool, method: str
     assert (
         recommend(findings, ["sex"], {"job": Justification(causal_path=path)}, distorted)["method"] == method
     )
+
+
+def test_no_correction_is_recommended_where_the_price_passes_nothing_on() -> None:
+    findings = pl.DataFrame(
+        {
+            "check": ["direct_effect", "proxy_effect"],
+            "attribute": "sex",
+            "p": 0.001,
+            "status": [None, "green"],
+        }
+    )
+    assert recommend(findings, ["sex"], {}, False)["method"] == "not_passed_on"
