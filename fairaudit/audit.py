@@ -25,7 +25,7 @@ from fairaudit.models.candidates import as_candidate, candidates_for
 from fairaudit.models.explanation import Explanation, explain_price
 from fairaudit.models.fitted import fit_models
 from fairaudit.models.interface import Scored
-from fairaudit.models.load import load_models
+from fairaudit.models.load import load_with_book
 from fairaudit.models.prices import Price, prices_for
 from fairaudit.models.propensity import fit_propensity
 from fairaudit.models.score import score_models
@@ -33,7 +33,6 @@ from fairaudit.models.tariff import Correction, Tariff, tariff_for
 from fairaudit.portfolio.book import Portfolio
 from fairaudit.portfolio.design import Design, design_for
 from fairaudit.portfolio.grouping import Groups, group_by
-from fairaudit.portfolio.load import book_columns, load_portfolio
 from fairaudit.portfolio.neighbours import near_neighbours
 from fairaudit.results.disclosure import suppress
 from fairaudit.results.records import AuditResult, Evidence, Measurement, NotTested, gather
@@ -157,8 +156,7 @@ def run_audit(
 
 def _load(spec: Spec, frame: Any, allow_pickle: bool, clock: Clock) -> _Book:
     with clock.step("load"):
-        models = load_models(spec, book_columns(spec, frame), allow_pickle)
-        portfolio = load_portfolio(spec, {name: model.inputs for name, model in models.items()}, frame)
+        models, portfolio = load_with_book(spec, frame, allow_pickle)
         design = design_for(portfolio, spec.seed)
         attributes = [group_by(portfolio, attribute) for attribute in portfolio.attributes.values()]
     with clock.step("models"):

@@ -8,12 +8,11 @@ import polars as pl
 
 from fairaudit.models.fitted import claims_to_fit
 from fairaudit.models.interface import Scored
-from fairaudit.models.load import load_models
+from fairaudit.models.load import load_with_book
 from fairaudit.models.prices import Price, prices_for
 from fairaudit.models.score import score_models
 from fairaudit.portfolio.book import Portfolio
 from fairaudit.portfolio.design import Design, design_for
-from fairaudit.portfolio.load import book_columns, load_portfolio
 from fairaudit.results.records import NotTested
 from fairaudit.spec.schema import Spec
 from fairaudit.stages.correction import METHODS as COST_CORRECTIONS
@@ -45,8 +44,7 @@ class _Unfitted:
 
 
 def preflight(spec: Spec, allow_pickle: bool = False) -> Preflight:
-    models = load_models(spec, book_columns(spec), allow_pickle)
-    portfolio = load_portfolio(spec, {name: model.inputs for name, model in models.items()})
+    models, portfolio = load_with_book(spec, None, allow_pickle)
     design, unfitted = design_for(portfolio, spec.seed), {}
     for name, entry in spec.models.items():
         if entry.fit:

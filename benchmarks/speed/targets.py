@@ -174,9 +174,12 @@ def model_file(folder: Path) -> Iterator[Row]:
 
 def start_up(folder: Path) -> Iterator[Row]:
     (bad := folder / "bad.yaml").write_text("portfolio: {path: book.parquet, factor: [age]}\n")
-    bare = timed("-c", "import typer", repeats=21).seconds
-    for work, arguments, status in [("`--help`", ["--help"], 0), ("A bad spec", ["run", bad], 2)]:
-        ours = command(*arguments, status=status, repeats=21).seconds
+    # In turn, so that a slow spell on the machine falls on all three alike.
+    turns = [
+        (timed("-c", "import typer"), command("--help"), command("run", bad, status=2)) for _ in range(21)
+    ]
+    bare, *others = (median(timing.seconds for timing in column) for column in zip(*turns, strict=True))
+    for work, ours in zip(["`--help`", "A bad spec"], others, strict=True):
         yield Row(work, f"{ours:.2f} s", f"`import typer`, {bare:.2f} s", ours / bare, 4, 2, ceiling=True)
 
 

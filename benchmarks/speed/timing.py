@@ -7,7 +7,14 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median_low
-from time import perf_counter
+
+# A process starts with its parent's peak memory as its own, so each command gets a small parent.
+LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+ended = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+print([ended, time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss])
+"""
 
 
 @dataclass(frozen=True, order=True)
@@ -20,18 +27,17 @@ def timed(*arguments: object, status: int = 0, repeats: int = 1, **variables: st
     """The median of `repeats` runs of Python with these arguments."""
 
     def once() -> Timing:
-        command, start = [sys.executable, *map(str, arguments)], perf_counter()
-        quiet = subprocess.DEVNULL
-        process = subprocess.Popen(
-            command, stdout=quiet, stderr=quiet if status else None, env=os.environ | variables
+        command = [sys.executable, *map(str, arguments)]
+        done = subprocess.run(
+            [sys.executable, "-c", LAUNCHER, *command],
+            capture_output=True,
+            text=True,
+            env=os.environ | variables,
         )
-        _, ended, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(ended)
-        if process.returncode != status:
-            raise subprocess.CalledProcessError(process.returncode, command)
-        return Timing(
-            perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-        )
+        ended, seconds, peak = json.loads(done.stdout)
+        if ended != status:
+            raise RuntimeError(f"{command} gave status {ended}:\n{done.stderr}")
+        return Timing(seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e9)
 
     return median_low(once() for _ in range(repeats))
 

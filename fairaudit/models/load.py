@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from fairaudit.errors import InputError, Problem
 from fairaudit.models.column import ColumnModel
 from fairaudit.models.interface import Model
 from fairaudit.models.names import resolve
+from fairaudit.portfolio.book import Portfolio
+from fairaudit.portfolio.load import book_columns, load_portfolio, open_book
 from fairaudit.spec.schema import ModelSpec, Spec
 
 FILE_FORMATS = ("rating_table", "lightgbm", "xgboost", "catboost", "sklearn")
@@ -85,3 +88,10 @@ def load_models(spec: Spec, columns: Sequence[str], allow_pickle: bool = False) 
     if problems:
         raise InputError(*problems)
     return models
+
+
+def load_with_book(spec: Spec, frame: Any, allow_pickle: bool) -> tuple[dict[str, Model], Portfolio]:
+    """The models come first, since they say which further columns to read."""
+    book = open_book(spec, frame)
+    models = load_models(spec, book_columns(spec, book), allow_pickle)
+    return models, load_portfolio(spec, {name: model.inputs for name, model in models.items()}, book)

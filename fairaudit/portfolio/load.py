@@ -33,7 +33,7 @@ ENCODERS = 2  # each holds a few copies of a column, so more would cost memory
 
 def book_columns(spec: Spec, frame: Any = None) -> list[str]:
     """The book's header, spelt as the spec spells it, with the columns that geography adds."""
-    columns = _open(spec, frame).columns
+    columns = open_book(spec, frame).columns
     spelt = {find_column(name, columns): name for name in needed_columns(spec, {})}
     return list(dict.fromkeys([*(spelt.get(column, column) for column in columns), *added_columns(spec)]))
 
@@ -113,9 +113,10 @@ def load_policies(
     return typed if ids is None else typed.with_columns(ids)
 
 
-def _open(spec: Spec, frame: Any) -> Table:
+def open_book(spec: Spec, frame: Any) -> Table:
+    """`frame` may be a book that is open already: a workbook is parsed whole just to find its header."""
     if frame is not None:
-        return frame_table(frame)
+        return frame if isinstance(frame, Table) else frame_table(frame)
     if spec.portfolio.path is None:
         remedy = "Add portfolio.path, or pass a frame."
         raise InputError(Problem(spec.where("portfolio"), "No book is given.", remedy))
@@ -139,7 +140,7 @@ def _file_rows(
     spec: Spec, inputs: Mapping[str, Sequence[str]], given: Any
 ) -> tuple[Rows, Codes, pl.Series | None, dict[str, Any]]:
     """Every row of the file, in hashed order. Ordering first makes each later sum the same to the bit."""
-    book, table = spec.portfolio, _open(spec, given)
+    book, table = spec.portfolio, open_book(spec, given)
     frame, source_ids, decimal = extract(table, _roles(table, spec, inputs), book.decimal, book.date_format)
     del table
     # Prices are left out, so that a new model leaves the folds as they were.
