@@ -8,7 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from unittest.mock import patch
 
-from fairaudit.errors import MachineError
+from fairaudit.errors import InputError, MachineError, Problem
 
 NO_PANGO = """The PDF needs the Pango library, which is not on this machine.
   Debian, Ubuntu: sudo apt-get install libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0
@@ -31,4 +31,8 @@ def write_pdf(html: str, path: Path, as_of: date) -> None:
     fetcher = weasyprint.URLFetcher(allowed_protocols={"data"}, fail_on_errors=True)
     # Embedded fonts are stamped with the time, unless this is set.
     with patch.dict(os.environ, SOURCE_DATE_EPOCH=str(max((as_of - date(1970, 1, 1)).days, 0) * 86400)):
-        weasyprint.HTML(string=html, url_fetcher=fetcher).write_pdf(path)
+        try:
+            weasyprint.HTML(string=html, url_fetcher=fetcher).write_pdf(path)
+        except weasyprint.urls.FatalURLFetchingError as error:
+            cause = f"The logo or a template links to something outside the pack ({str(error)[:200]})."
+            raise InputError(Problem("report", cause, "Embed it as a data: URL, or remove it.")) from None

@@ -4,6 +4,7 @@ import html
 import os
 import re
 import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -240,6 +241,18 @@ def test_a_firms_template_is_sandboxed_and_its_faults_name_the_line(tmp_path, li
     with pytest.raises(InputError, match=r"scope\.md\.j2:2"):
         fairaudit.run(spec, small_book(), tmp_path / "pack", only=["outcomes"], pdf=False)
     assert not (tmp_path / "pack").exists()
+
+
+def test_a_link_to_anything_outside_the_pack_is_refused_and_not_fetched(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        (tmp_path / "own").mkdir()
+        (tmp_path / "own/evidence.md.j2").write_text(f"## A\n\n![a](http://127.0.0.1:{server.getsockname()[1]}/a.png)")
+        spec = small_spec(report={"templates": str(tmp_path / "own")})
+        with pytest.raises(InputError, match="outside the pack"):
+            fairaudit.run(spec, small_book(), tmp_path / "pack", only=["outcomes"])
+        server.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            server.accept()
 
 
 def test_a_missing_system_library_names_the_fix(tmp_path, monkeypatch):
