@@ -156,6 +156,7 @@ class Charts:
                 cloud = [[getattr(row, column) for row in front] for column in (across, up)]
                 axes.plot(*cloud, ".", color="#aab3bd", ms=3.5, label=blends)
                 self._mark(axes, marked, across, up)
+                axes.margins(0.1)
                 axes.set(xlabel=axes_names[across], ylabel=axes_names[up])
                 for axis, column in ((axes.xaxis, across), (axes.yaxis, up)):
                     if not any(getattr(row, column) for row in (*front, *(p["row"] for p in marked))):

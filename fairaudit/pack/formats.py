@@ -44,7 +44,8 @@ def tiny(value: float | None) -> str:
     return BLANK if value is None else f"{value:.0e}"
 
 
-def day(when: date | None) -> str:
+def day(when: date | str | None) -> str:
+    when = date.fromisoformat(when) if isinstance(when, str) else when
     return f"{when.day} {when:%B %Y}" if when else BLANK
 
 

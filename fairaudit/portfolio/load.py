@@ -160,7 +160,7 @@ def _file_rows(
     }
     if book.premium:
         measures["premium"] = frame[book.premium]
-    source = book.path.name if given is None and book.path else "in-memory frame"
+    source = book.path.name if book.path else None
     return (
         Rows(frame, pl.DataFrame(measures), policy, reasons),
         order,

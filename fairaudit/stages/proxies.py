@@ -169,7 +169,10 @@ def _factors(
     pairs = np.triu_indices(len(names), 1)
     # A pair is strong for what it adds to its better half; otherwise the best factor would fill the list.
     alone = together.diagonal()
-    added = np.maximum(together + gains - np.maximum(alone, alone[:, None]), 0)[pairs]
+    better = np.maximum(r2.value, r2.value[:, None])
+    # A cross of merged levels can seem to add what the factors' own levels already hold.
+    room = (found.r2.value[0] if found and found.propensity.factors == tuple(names) else 1) - better
+    added = np.maximum(np.fmin(together + gains - np.maximum(alone, alone[:, None]), room), 0)[pairs]
     for k in np.argsort(-added, kind="stable")[:PAIRS_SHOWN]:
         a, b = int(pairs[0][k]), int(pairs[1][k])
         both = impacts[a].value + impacts[b].value
@@ -178,9 +181,9 @@ def _factors(
             attribute=groups.name,
             factor=names[a],
             other_factor=names[b],
-            r2=min(max(r2.value[a], r2.value[b]) + added[k], 1.0),
+            r2=better[a, b] + added[k],
             added_r2=added[k],
-            interaction_r2=gains[a, b],
+            interaction_r2=min(gains[a, b], added[k]),
             price_impact=both[g],
             group=groups.attribute.labels[g],
         )

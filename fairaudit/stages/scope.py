@@ -9,13 +9,19 @@ from fairaudit.models.fitted import FittedModel
 from fairaudit.models.interface import Model, Scored
 from fairaudit.models.prices import Price
 from fairaudit.models.tariff import Tariff, without_small_levels
-from fairaudit.portfolio.book import Portfolio
+from fairaudit.portfolio.book import Attribute, Portfolio
 from fairaudit.portfolio.design import FOLDS, Design
 from fairaudit.portfolio.grouping import Groups
 from fairaudit.results.records import Evidence, table
 from fairaudit.stats.arrays import Floats
 
 DISTANCE_ROWS = 10_000
+
+
+def _areas(attribute: Attribute) -> int | None:
+    if attribute.cluster is None:
+        return None
+    return int(np.count_nonzero(np.bincount(attribute.cluster[attribute.codes != attribute.unknown])))
 
 
 def scope(
@@ -31,7 +37,7 @@ def scope(
             "name": g.name,
             "kind": g.attribute.kind,
             "reference": g.attribute.labels[g.attribute.reference],
-            "clusters": None if g.attribute.cluster is None else int(g.attribute.cluster.max()) + 1,
+            "clusters": _areas(g.attribute),
             "permitted": g.attribute.permitted,
             "marker": g.attribute.marker,
         }

@@ -126,6 +126,12 @@ def test_a_flagged_factor_has_its_justification_or_an_open_action(samples):
     assert "Justify, change or remove the factor occupation" in text
 
 
+def test_the_data_section_names_the_file_and_the_areas(samples):
+    text = words(samples["motor"].pack)
+    assert "The book is motor.parquet." in text
+    assert "each of the 1,500 areas" in text
+
+
 def test_the_html_is_one_file_that_a_browser_shows_whole(samples, tmp_path):
     page = shutil.copy(samples["home"].pack / "evidence.html", tmp_path)
     source = Path(page).read_text(encoding="utf-8")
@@ -178,6 +184,25 @@ def test_users_text_stays_text_in_every_format(tmp_path):
         text for svg in (pack / "figures").iterdir() for text in ElementTree.parse(svg).getroot().itertext()
     }
     assert len(set(AWKWARD) & drawn) >= 6
+
+
+def test_long_names_stay_inside_the_page(tmp_path):
+    if not shutil.which("pdftotext"):
+        pytest.skip("pdftotext is not on PATH")
+    sex, trade = "policyholder_gender_as_declared_at_quote", "main_driver_occupation_group_at_inception_v2"
+    book = small_book().with_columns(
+        sex=pl.format("{}: declared by the main policyholder when the quote was taken", "sex"),
+        faith=pl.format("Religion_or_belief_group_{}", pl.int_range(pl.len()) % 3),
+        premium=pl.col("price") * 140,
+    )
+    spec = small_spec(
+        {"factors": [trade, "size"], "premium": "premium"},
+        protected={sex: {}, "faith": {}},
+        renewal={"tenure": "tenure"},
+    )
+    pack = fairaudit.run(spec, book.rename({"sex": sex, "trade": trade}), tmp_path / "pack").pack
+    boxes = subprocess.check_output(["pdftotext", "-bbox", pack / "evidence.pdf", "-"], text=True)
+    assert max(map(float, re.findall(r'xMax="([\d.]+)"', boxes))) < 595 - 45  # the margin is 51 points
 
 
 @pytest.mark.parametrize(("loading", "said"), [(0.3, "a year more than"), (-0.3, "a year less than")])
@@ -246,7 +271,9 @@ def test_a_firms_template_is_sandboxed_and_its_faults_name_the_line(tmp_path, li
 def test_a_link_to_anything_outside_the_pack_is_refused_and_not_fetched(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as server:
         (tmp_path / "own").mkdir()
-        (tmp_path / "own/evidence.md.j2").write_text(f"## A\n\n![a](http://127.0.0.1:{server.getsockname()[1]}/a.png)")
+        (tmp_path / "own/evidence.md.j2").write_text(
+            f"## A\n\n![a](http://127.0.0.1:{server.getsockname()[1]}/a.png)"
+        )
         spec = small_spec(report={"templates": str(tmp_path / "own")})
         with pytest.raises(InputError, match="outside the pack"):
             fairaudit.run(spec, small_book(), tmp_path / "pack", only=["outcomes"])
