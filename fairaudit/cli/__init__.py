@@ -11,8 +11,8 @@ def main() -> None:
     # Windows gives a redirected stream a code page, which lacks the minus sign and many users' letters.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
-    # Imports and page layout make millions of lasting objects, which the default would keep rescanning.
-    gc.set_threshold(500_000)
+    # Imports and page layout make millions of lasting objects, which the collector would keep rescanning.
+    gc.disable()
     try:
         app(prog_name="fairaudit")
     finally:

@@ -42,6 +42,7 @@ def environment(spec: Spec, markdown: bool = True) -> SandboxedEnvironment:
         loader=ChoiceLoader([*own, shipped, PrefixLoader({"default": shipped})]),
         undefined=StrictUndefined,
         autoescape=True,
+        optimized=False,  # each template renders once, so folding its constants costs more than it saves
         finalize=_as_markdown if markdown else None,
         extensions=["jinja2.ext.do", LineStatements],
         keep_trailing_newline=True,
