@@ -1,5 +1,6 @@
 import json
 
+import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
@@ -33,3 +34,10 @@ def test_bad_input_raises_with_its_problems():
     with pytest.raises(fairaudit.InputError) as raised:
         fairaudit.run(small_spec({"factors": ["jobs"]}), small_book(100))
     assert "'job'" in raised.value.problems[0].remedy
+
+
+def test_a_column_named_like_a_pattern_is_refused_by_name():
+    book = pl.DataFrame({"^a$": [1, 2] * 20, "sex": ["F", "M"] * 20, "price": 100.0})
+    spec = {"portfolio": {"factors": ["^a$"]}, "protected": {"sex": {}}, "models": {"m": {"column": "price"}}}
+    with pytest.raises(fairaudit.InputError, match="would be read as a pattern"):
+        fairaudit.run(spec, book)

@@ -43,6 +43,9 @@ class Table:
         found = {name: find_column(name, columns) for name in names}
         if absent := [name for name, column in found.items() if column is None]:
             raise InputError(*(absent_column(self.place, name, "The table", columns) for name in absent))
+        if patterns := [name for name in names if name.startswith("^") and name.endswith("$")]:
+            cause = f"The column name '{patterns[0]}' would be read as a pattern."
+            raise InputError(Problem(self.place, cause, "Rename it without the ^ or the $."))
         wanted = set(found.values())
         refuse_repeats(self.place, [name for name in self.header.values() if name in wanted])
         stored = {name: key for key, name in self.header.items() if name in wanted}
