@@ -10,9 +10,9 @@ import polars as pl
 from fairaudit.errors import InputError, Problem
 from fairaudit.export.needs import factors_for, with_parts
 from fairaudit.export.record import Export, read_export
-from fairaudit.models.compose import Composite
+from fairaudit.models.compose import Composite, blend_weights
 from fairaudit.models.load import load_model
-from fairaudit.portfolio.encode import encode
+from fairaudit.portfolio.encode import encode, is_named
 from fairaudit.portfolio.load import load_policies
 from fairaudit.spec.paths import map_paths
 from fairaudit.spec.suggest import did_you_mean, listing
@@ -61,9 +61,7 @@ def _model_prices(
         if model.learner:
             price = model.learner.predict(codes)
         elif parts := model.entry.parts:
-            blend = model.entry.blend
-            weights = [weight / sum(blend.values()) for weight in blend.values()] if blend else None
-            price = Composite([], weights).combine([prices[part] for part in parts])
+            price = Composite([], blend_weights(model.entry)).combine([prices[part] for part in parts])
         else:
             entry = map_paths(model.entry, folder.joinpath)
             price = load_model(entry, model.inputs, f"{place} (model {name})").predict(policies)
@@ -86,7 +84,7 @@ def apply_export(folder: Path, path: Path, method: str = "selected") -> Quotes:
     factors = {name: levels for name, levels in export.factors.items() if name in learnt}
     codes = {name: each.codes.take(encode(each.coding, policies[name])) for name, each in factors.items()}
     unseen = {
-        name: (codes[name] == each.codes[-1]) & _named(policies[name])
+        name: (codes[name] == each.codes[-1]) & is_named(policies[name])
         for name, each in factors.items()
         if not each.coding.ordered
     }
@@ -98,8 +96,3 @@ def apply_export(folder: Path, path: Path, method: str = "selected") -> Quotes:
         {name: int(rows.sum()) for name, rows in unseen.items() if rows.any()},
         int(np.any(list(unseen.values()), axis=0).sum()),
     )
-
-
-def _named(levels: pl.Series) -> np.ndarray:
-    """A blank level is priced as Unknown too, but the audit saw those."""
-    return (levels.cast(pl.String).str.to_lowercase() != "unknown").fill_null(False).to_numpy()

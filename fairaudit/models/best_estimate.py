@@ -97,25 +97,21 @@ class BestEstimate:
         relativity = self.relativities[attribute] if coefficients is None else terms.relativity(coefficients)
         return (others * relativity).sum(axis=1), others.sum(axis=1) * (relativity @ terms.shares)
 
-    def proxying(self, attribute: int | None, coefficients: Floats | None = None) -> Floats:
+    def proxying(self, attribute: int | None) -> Floats:
         """Each cell's U - A over its base price, with both scaled to the base's total."""
         total = self.cells.base_total
-        unaware, fair = self.prices(attribute, coefficients)
+        unaware, fair = self.prices(attribute)
         return np.asarray((unaware / (total @ unaware) - fair / (total @ fair)) * total.sum())
 
     def products(self, price: Floats) -> Floats:
-        """What `slope` needs to know of a price."""
+        """What `pass_through` needs to know of a price."""
         scale = self.cells.base_total.sum() / (self.cells.groups[0].weight @ price)
         return np.asarray(self.cells.sums(self.cells.base * price) * scale)
 
-    def slope(self, products: Floats, attribute: int | None, coefficients: Floats | None = None) -> float:
-        total = self.cells.base_total
-        return pass_through(
-            products, *self.prices(attribute, coefficients), total / total.sum(), self.base_squares
-        )
-
     def pass_through(self, products: Floats, attribute: int | None = None) -> float:
-        return float(np.clip(self.slope(products, attribute), 0, 1))
+        total = self.cells.base_total
+        slope = pass_through(products, *self.prices(attribute), total / total.sum(), self.base_squares)
+        return float(np.clip(slope, 0, 1))
 
     def group_means(self, attribute: int, by_cell: Floats) -> Floats:
         """Each group's mean of base price x `by_cell`."""

@@ -62,6 +62,10 @@ class Composite:
         )
 
 
+def blend_weights(entry: ModelSpec) -> list[float] | None:
+    return [weight / sum(entry.blend.values()) for weight in entry.blend.values()] if entry.blend else None
+
+
 def compose(spec_models: Mapping[str, ModelSpec], leaves: Mapping[str, Model]) -> dict[str, Model]:
     """The leaves, and every product and blend whose parts are all at hand, each after its parts."""
     models = dict(leaves)
@@ -71,6 +75,5 @@ def compose(spec_models: Mapping[str, ModelSpec], leaves: Mapping[str, Model]) -
         if name not in models and model.parts and all(part in models for part in model.parts)
     ]:
         for name, model in ready:
-            weights = [w / sum(model.blend.values()) for w in model.blend.values()] if model.blend else None
-            models[name] = Composite([models[part] for part in model.parts], weights)
+            models[name] = Composite([models[part] for part in model.parts], blend_weights(model))
     return models

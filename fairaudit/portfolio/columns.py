@@ -1,14 +1,14 @@
 """The columns that a spec needs from a book, and the role that types each."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from fairaudit.portfolio.row_filter import filter_columns
 from fairaudit.spec.schema import Key, Spec
 
 # A column with several roles is typed by the one that comes first here.
 Role = Literal["id", "number", "measure", "flag", "date", "label", "area", "content"]
-ROLES: tuple[Role, ...] = ("id", "number", "measure", "flag", "date", "label", "area", "content")
+ROLES = get_args(Role)
 
 
 class Need(NamedTuple):

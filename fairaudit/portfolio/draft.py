@@ -1,12 +1,12 @@
 """Writes the commented draft spec of `fairaudit init`."""
 
 import json
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from fairaudit import limits
+from fairaudit.manifest import relative
 from fairaudit.portfolio.guess import (
     Guess,
     Roles,
@@ -47,7 +47,7 @@ def draft_spec(portfolio_path: Path, spec_path: Path) -> str:
             "# firm: Your firm's name",
             "currency: GBP  # guess: the book does not say",
         ],
-        _portfolio(roles, _relative(portfolio_path, spec_path)),
+        _portfolio(roles, relative(portfolio_path.resolve(), spec_path.resolve().parent)),
         _protected(roles),
         _models(roles),
         _renewal(roles, columns),
@@ -55,12 +55,6 @@ def draft_spec(portfolio_path: Path, spec_path: Path) -> str:
         _left_out(roles),
     )
     return "\n\n".join(filter(None, ("\n".join(lines) for lines in sections))) + "\n"
-
-
-def _relative(path: Path, spec_path: Path) -> str:
-    path, folder = path.resolve(), spec_path.resolve().parent
-    # Windows has no relative path between drives.
-    return Path(os.path.relpath(path, folder) if path.drive == folder.drive else path).as_posix()
 
 
 def _quoted(text: str) -> str:

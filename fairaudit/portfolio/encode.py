@@ -8,7 +8,7 @@ import polars as pl
 from fairaudit.portfolio.book import Coding, Factor
 from fairaudit.portfolio.cast import to_label, to_number
 from fairaudit.portfolio.levels import distinct, tidy_levels
-from fairaudit.stats.arrays import Codes, Floats
+from fairaudit.stats.arrays import Codes, Flags, Floats
 
 UNKNOWN = "Unknown"
 BINS = 100
@@ -39,6 +39,11 @@ def encode(coding: Coding, series: pl.Series) -> Codes:
     labels = to_label(values).str.to_lowercase()
     codes = labels.replace_strict(known, pl.int_range(last, eager=True), default=last, return_dtype=pl.Int64)
     return codes.to_numpy().astype(dtype)[positions]
+
+
+def is_named(levels: pl.Series) -> Flags:
+    """The rows that name a level. The last code holds those too when the coding has not seen the name."""
+    return (levels.cast(pl.String).str.to_lowercase() != UNKNOWN.lower()).fill_null(False).to_numpy()
 
 
 def period_factor(dates: pl.Series, period: str) -> Factor:

@@ -8,7 +8,7 @@ import polars as pl
 
 from fairaudit.portfolio.book import Attribute, Portfolio
 from fairaudit.results.records import SMALLEST_CELL, Measurement, table
-from fairaudit.stats.arrays import Codes, Flags, Floats, cross, divide, totals
+from fairaudit.stats.arrays import Codes, Flags, Floats, count_units, cross, divide, totals
 from fairaudit.stats.estimate import BLOCKS, Estimate, jackknife
 
 SMALLEST_SHARE = 0.005  # of exposure; a smaller group does not set a lowest-over-highest ratio
@@ -22,10 +22,7 @@ def policy_blocks(portfolio: Portfolio) -> Codes:
 
 
 def count_policies(portfolio: Portfolio, codes: Codes, size: int) -> Codes:
-    if portfolio.policy is not None:
-        pairs = np.sort(cross(portfolio.policy, codes, size))
-        codes = pairs[np.r_[True, np.diff(pairs) != 0]] % size
-    return np.bincount(codes, minlength=size)
+    return count_units(portfolio.policy, codes, size)
 
 
 @dataclass(frozen=True)

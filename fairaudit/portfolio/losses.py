@@ -90,7 +90,7 @@ class Calibration:
     estimate: Estimate  # on capped claims
     uncapped: Floats
     actual: Floats
-    expected: Floats
+    capped: Experience
     policies: Codes
     groups: Groups
 
@@ -98,7 +98,7 @@ class Calibration:
         sums: dict[str, Floats | Codes] = {
             "policies": self.policies,
             "actual": self.actual,
-            "expected": self.expected,
+            "expected": self.capped.expected.ravel(),
         }
         return {**sums, **self.estimate.columns("relative_ae"), "relative_ae_uncapped": self.uncapped}
 
@@ -121,4 +121,4 @@ def calibration(
     estimate = over_stratum(book)
     flat = Estimate(*(a.ravel() for a in (estimate.value, estimate.low, estimate.high, estimate.p)))
     uncapped = divide(actual, book.expected * level).ravel()
-    return Calibration(flat, uncapped, actual.ravel(), book.expected.ravel(), policies, groups)
+    return Calibration(flat, uncapped, actual.ravel(), book, policies, groups)

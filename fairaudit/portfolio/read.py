@@ -65,10 +65,6 @@ def read_table(
         return table.scan(table.columns if columns is None else columns).collect()
 
 
-def column_names(path: Path | str, sheet: str | None = None) -> list[str]:
-    return open_table(path, sheet).columns
-
-
 def open_table(path: Path | str, sheet: str | None = None) -> Table:
     place, files = str(path), expand(Path(path))
     if not files:

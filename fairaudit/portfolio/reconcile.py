@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from fairaudit.portfolio.book import Attribute, Coding
-from fairaudit.portfolio.encode import UNKNOWN, encode
+from fairaudit.portfolio.encode import encode, is_named
 from fairaudit.portfolio.set_aside import AUDITED, REASONS
-from fairaudit.stats.arrays import Codes
+from fairaudit.stats.arrays import Codes, count_units
 
 MEASURES = ("exposure", "premium", "claim_count", "claim_amount")
 OTHER = "Other (not audited)"
@@ -52,8 +52,7 @@ def by_group(
             rows, coding = others.where(others.reasons == reason), codings[name]
             codes = encode(coding, rows.frame[name])
             # A level that no audited row has is not unknown, though the coding cannot name it.
-            named = (rows.frame[name].cast(pl.String).str.to_lowercase() != UNKNOWN.lower()).fill_null(False)
-            codes[(codes == coding.size - 1) & named.to_numpy()] = coding.size
+            codes[(codes == coding.size - 1) & is_named(rows.frame[name])] = coding.size
             parts[reason] = _totals(rows, codes, [*coding.labels, OTHER])
         tables += [
             table.select(
@@ -73,8 +72,7 @@ def _totals(rows: Rows, codes: Codes, labels: Sequence[str]) -> pl.DataFrame:
     counts = np.bincount(cells, minlength=size)
     totals: dict[str, object] = {"label": labels, "rows": counts, "policies": counts}
     if rows.policy is not None:
-        pairs = np.sort(rows.policy * np.int64(size) + cells)
-        totals["policies"] = np.bincount(pairs[np.r_[True, pairs[1:] != pairs[:-1]]] % size, minlength=size)
+        totals["policies"] = count_units(rows.policy, cells, size)
     for name in MEASURES:
         totals[name] = [None] * size
         if name in rows.measures.columns:

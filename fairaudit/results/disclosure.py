@@ -16,7 +16,6 @@ ADDITIVE = (
     "premium",
     "claim_count",
     "claim_amount",
-    "renewals",
     "share",
 )
 # These add up too, but a rounded count of breaches would mislead, so the one beside a small cell is blank.

@@ -13,7 +13,6 @@ from fairaudit.stats.ranks import band, band_edges
 from fairaudit.stats.transport import barycentre_prices, barycentre_range
 
 STAGE = "correction"
-METHODS = ("multicalibrated", "transport")
 PRIOR_SPREAD = 0.1  # how far a cell's true A/E is taken to lie from 1, before its claims are seen
 
 

@@ -49,7 +49,11 @@ def _by_group(portfolio: Portfolio, groups: Groups, price: Price) -> Evidence:
     if losses:
         book = losses.by_group(price.values, groups, capped=False)
         found = calibration(portfolio, losses, price.values, groups)
-        claims = {"actual": found.actual, "expected": found.expected, **over_expected(book)[0].columns("ae")}
+        claims = {
+            "actual": found.actual,
+            "expected": found.capped.expected[0],
+            **over_expected(book)[0].columns("ae"),
+        }
         claims |= {
             **found.estimate.columns("relative_ae"),
             "relative_ae_uncapped": found.uncapped,
@@ -57,8 +61,7 @@ def _by_group(portfolio: Portfolio, groups: Groups, price: Price) -> Evidence:
         }
         volume = totals(groups.codes, losses.volume, groups.size)
         volume[~groups.shown & (np.arange(groups.size) == groups.attribute.reference)] = np.nan
-        capped = losses.by_group(price.values, groups, capped=True)
-        claims |= over_reference(capped, groups.attribute.reference, volume).columns("claims_ratio")
+        claims |= over_reference(found.capped, groups.attribute.reference, volume).columns("claims_ratio")
         checks = Evidence(checks=(gap, found.measurement(STAGE, "calibration", price.name)))
     rows = groups.table(
         exposure=groups.exposure.sum(axis=0),

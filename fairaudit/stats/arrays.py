@@ -30,6 +30,14 @@ def cross(first: Codes, second: Codes, second_size: int) -> Codes:
     return first.astype(np.intp) * second_size + second
 
 
+def count_units(unit: Codes | None, codes: Codes, size: int) -> Codes:
+    """How many distinct units have a row at each level. With no `unit`, each row is one."""
+    if unit is not None:
+        pairs = np.sort(cross(unit, codes, size))
+        codes = pairs[np.r_[True, np.diff(pairs) != 0]] % size
+    return np.bincount(codes, minlength=size)
+
+
 def divide(top: Any, bottom: Any, otherwise: float = np.nan) -> Floats:
     top, bottom = np.broadcast_arrays(np.asarray(top, float), np.asarray(bottom, float))
     return np.divide(top, bottom, out=np.full(top.shape, otherwise, float), where=bottom != 0)
