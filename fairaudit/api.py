@@ -192,8 +192,9 @@ def _manifest(spec: Spec, source: Path | None, stages: Collection[str], pack: Pa
     from importlib.metadata import distributions
     from platform import python_version
 
-    from fairaudit.manifest import Manifest, relative, sha256
+    from fairaudit.manifest import Manifest, sha256
     from fairaudit.pack.stored import RESULTS
+    from fairaudit.spec.paths import relative
 
     formats = [key for key in MODEL_LIBRARIES if any(getattr(model, key) for model in spec.models.values())]
     names = [*LIBRARIES.split(), *(name for key in formats for name in MODEL_LIBRARIES[key])]

@@ -36,11 +36,6 @@ def sha256(file: Path) -> str:
         return hashlib.file_digest(content, "sha256").hexdigest()
 
 
-def relative(file: Path, folder: Path) -> str:
-    # Windows has no relative path between drives.
-    return Path(os.path.relpath(file, folder) if file.drive == folder.drive else file).as_posix()
-
-
 def contents(folder: Path) -> dict[str, Path]:
     """Every file but the manifest, by its name in the manifest."""
     files = {file.relative_to(folder).as_posix(): file for file in folder.rglob("*") if not file.is_dir()}

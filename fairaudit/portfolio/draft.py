@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fairaudit import limits
-from fairaudit.manifest import relative
 from fairaudit.portfolio.guess import (
     Guess,
     Roles,
@@ -18,6 +17,7 @@ from fairaudit.portfolio.guess import (
     share_cluster,
 )
 from fairaudit.portfolio.profile import Column, profile
+from fairaudit.spec.paths import relative
 
 PORTFOLIO_ROLES = {  # and what follows where the book has no such column
     "id": "without one, each row is a policy",

@@ -12,7 +12,7 @@ from fairaudit.errors import InputError, Problem
 from fairaudit.spec.consistency import inconsistencies
 from fairaudit.spec.defaults import fill_defaults
 from fairaudit.spec.document import read_document
-from fairaudit.spec.paths import expand, input_paths, map_paths
+from fairaudit.spec.paths import expand, input_paths, map_paths, relative
 from fairaudit.spec.schema import Key, Spec, place
 from fairaudit.spec.suggest import nearest
 from fairaudit.spec.validation import Fault, validate
@@ -42,11 +42,8 @@ def parse_spec(data: Mapping[str, Any], base: Path) -> Spec:
 def dump_spec(spec: Spec, relative_to: Path) -> str:
     """YAML that loads to an equal spec when saved in the folder `relative_to`."""
     folder = relative_to.resolve()
-
-    def relative(path: Path) -> Path:
-        return Path(os.path.relpath(path, folder)) if path.drive == folder.drive else path
-
-    data = map_paths(spec, relative).model_dump(mode="json", exclude_none=True)
+    moved = map_paths(spec, lambda path: Path(relative(path, folder)))
+    data = moved.model_dump(mode="json", exclude_none=True)
     # Null says something of its own where the default is not null.
     if spec.renewal:
         data["renewal"]["new_business_tenure"] = spec.renewal.new_business_tenure

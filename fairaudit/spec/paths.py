@@ -33,6 +33,11 @@ def expand(path: Path) -> list[Path]:
     return sorted({file for entry in visible for file in expand(entry)})
 
 
+def relative(file: Path, folder: Path) -> str:
+    # Windows has no relative path between drives.
+    return Path(os.path.relpath(file, folder) if file.drive == folder.drive else file).as_posix()
+
+
 def map_paths(section: S, change: Callable[[Path], Path]) -> S:
     """A copy with every path changed."""
 
