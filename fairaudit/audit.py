@@ -11,6 +11,21 @@ import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
+from fairaudit.checks.factor_levels import factor_levels
+from fairaudit.checks.gaps import gaps
+from fairaudit.checks.outcomes import outcomes
+from fairaudit.checks.proxies import proxies
+from fairaudit.checks.renewal import enbp_excess, renewal
+from fairaudit.checks.scope import scope
+from fairaudit.checks.sensitivity import Sensitivity, flip_test, individual_fairness, sensitivity
+from fairaudit.corrections import cost as correction
+from fairaudit.corrections.adjustments import adjustments
+from fairaudit.corrections.export_distance import export_distance
+from fairaudit.corrections.refits import refits
+from fairaudit.corrections.second_audit import Alternative, second_audit
+from fairaudit.corrections.tariff import Correction, Tariff, tariff_for
+from fairaudit.experience.groups import Groups, group_by
+from fairaudit.experience.prices import Price, prices_for
 from fairaudit.findings.diagnosis import (
     diagnose,
     doubt_thin,
@@ -20,36 +35,22 @@ from fairaudit.findings.diagnosis import (
     recommend,
 )
 from fairaudit.findings.statuses import judge
-from fairaudit.models.blind import Base, blind_base, with_inferred_flips
-from fairaudit.models.candidates import as_candidate, candidates_for
-from fairaudit.models.explanation import Explanation, explain_price
-from fairaudit.models.fitted import fit_models
+from fairaudit.fitting.attribution import Explanation, explain_price
+from fairaudit.fitting.blind import Base, blind_base, with_inferred_flips
+from fairaudit.fitting.design import Design, design_for
+from fairaudit.fitting.neighbours import near_neighbours
+from fairaudit.fitting.propensity import fit_propensity
+from fairaudit.fitting.reference_models import fit_models
 from fairaudit.models.interface import Scored
 from fairaudit.models.load import load_with_book
-from fairaudit.models.prices import Price, prices_for
-from fairaudit.models.propensity import fit_propensity
 from fairaudit.models.score import score_models
-from fairaudit.models.tariff import Correction, Tariff, tariff_for
 from fairaudit.portfolio.book import Portfolio
-from fairaudit.portfolio.design import Design, design_for
-from fairaudit.portfolio.grouping import Groups, group_by
-from fairaudit.portfolio.neighbours import near_neighbours
 from fairaudit.results.disclosure import suppress
 from fairaudit.results.records import AuditResult, Evidence, Measurement, NotTested, gather
+from fairaudit.selection.candidates import as_candidate, candidates_for
+from fairaudit.selection.front import pareto, stability
 from fairaudit.spec.schema import Spec
 from fairaudit.spec.stages import STAGES, with_prerequisites
-from fairaudit.stages import correction
-from fairaudit.stages.adjustments import adjustments
-from fairaudit.stages.factor_levels import factor_levels
-from fairaudit.stages.gaps import gaps
-from fairaudit.stages.outcomes import outcomes
-from fairaudit.stages.pareto import pareto, stability
-from fairaudit.stages.proxies import proxies
-from fairaudit.stages.refits import refits
-from fairaudit.stages.renewal import enbp_excess, renewal
-from fairaudit.stages.scope import export_distance, scope
-from fairaudit.stages.second_audit import Alternative, second_audit
-from fairaudit.stages.sensitivity import Sensitivity, flip_test, individual_fairness, sensitivity
 from fairaudit.stats.arrays import Codes, Floats
 
 

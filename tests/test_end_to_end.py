@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import fairaudit
-from fairaudit.demo import copy_sample
+from fairaudit.commands.demo import copy_sample
 from fairaudit.pack.stored import read_review
 from tests.runs import TARIFF, cli, small_book, small_spec, snapshot, write_audit
 

@@ -17,11 +17,11 @@ from benchmarks.geography import time_join
 from benchmarks.peer import run_peer
 from benchmarks.speed.books import CANDIDATES, FACTORS, saved_book, write_spec
 from benchmarks.speed.timing import command, pack_of, run, stage_seconds, timed
-from fairaudit.portfolio.design import design_for
-from fairaudit.portfolio.grouping import group_by
+from fairaudit.checks.proxies import association
+from fairaudit.experience.groups import group_by
+from fairaudit.fitting.design import design_for
 from fairaudit.portfolio.load import load_portfolio
 from fairaudit.spec.loader import load_spec
-from fairaudit.stages.proxies import association
 from fairaudit.stats.distortion import Distortion, scaled_losses
 from fairaudit.stats.ranks import gini
 from fairaudit.stats.tilting import tilt

@@ -88,7 +88,7 @@ def run(
     """Run the audit and write the pack."""
     log = Log(log_format == LogFormat.json)
     with log.exit_status():
-        from fairaudit import api
+        from fairaudit.commands import run as api
         from fairaudit.spec.stages import STAGES
 
         with log.progress() as on_step:
@@ -123,8 +123,8 @@ def init(
     with Log().exit_status():
         if out.exists():
             raise InputError(Problem(str(out), "A file is already here.", "Name another with --out."))
-        from fairaudit.portfolio.draft import draft_spec
-        from fairaudit.staging import staged_file
+        from fairaudit.drafting.draft import draft_spec
+        from fairaudit.files.staging import staged_file
 
         text = draft_spec(portfolio, out)
         with staged_file(out) as draft:
@@ -139,7 +139,7 @@ def check(spec: SpecFile, no_pdf: NoPdf = False, allow_pickle: AllowPickle = Fal
         from fairaudit.spec.loader import load_spec
 
         settings = load_spec(spec)
-        from fairaudit.check import check_run
+        from fairaudit.commands.check import check_run
 
         _print(summary.check_summary(settings, check_run(settings, not no_pdf, allow_pickle)))
 
@@ -153,7 +153,7 @@ def demo(
 ) -> None:
     """Write a sample book and spec into a folder, and run them."""
     with Log().exit_status():
-        from fairaudit.demo import copy_sample
+        from fairaudit.commands.demo import copy_sample
 
         spec = copy_sample(book, folder)
     run(spec, out=folder / "packs" / book, no_pdf=no_pdf, overwrite=overwrite)
@@ -171,7 +171,7 @@ def verify(
     """Check a pack's files and inputs against its manifest."""
     log = Log()
     with log.exit_status():
-        from fairaudit.manifest import MANIFEST, differences, input_differences, read_manifest, sha256
+        from fairaudit.files.manifest import MANIFEST, differences, input_differences, read_manifest, sha256
 
         manifest = read_manifest(pack)
         files, inputs = differences(pack, manifest), input_differences(pack, manifest)
@@ -180,7 +180,7 @@ def verify(
         if recompute and differs:
             _print(["Not recomputed, since the files differ."])
         elif recompute:
-            from fairaudit.recompute import recompute as rerun
+            from fairaudit.commands.recompute import recompute as rerun
 
             with log.progress() as on_step:
                 figures = rerun(pack, allow_pickle, on_step)
@@ -197,8 +197,8 @@ def compare(
 ) -> None:
     """Report what changed between two packs."""
     with Log().exit_status():
-        from fairaudit.pack.compare import with_changes
         from fairaudit.pack.stored import read_review
+        from fairaudit.review.compare import with_changes
         from fairaudit.spec.loader import load_spec
 
         result = with_changes(read_review(old), read_review(new).result)
@@ -229,8 +229,8 @@ def select(
         except ValueError:
             remedy = "Write them as 0.5,0.3,0.2."
             raise InputError(Problem("--weights", f"'{weights}' is not a list of numbers.", remedy)) from None
-        from fairaudit.pack.select import select as pick
         from fairaudit.pack.stored import read_review
+        from fairaudit.review.select import select as pick
 
         _print(summary.selection_summary(pick(read_review(pack).result, numbers, str(pack))))
 
@@ -245,9 +245,9 @@ def apply(
     """Price new policies from an export."""
     log = Log()
     with log.exit_status():
-        from fairaudit.destinations import refuse_clashes
+        from fairaudit.files.destinations import refuse_clashes
+        from fairaudit.files.staging import staged_file
         from fairaudit.spec.paths import expand
-        from fairaudit.staging import staged_file
 
         refuse_clashes({"--out": out.resolve()}, {}, [export, policies, *expand(policies)])
         from fairaudit.export.apply import apply_export

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 from fairaudit import __version__
 
 if TYPE_CHECKING:
-    from fairaudit.api import Run
+    from fairaudit.commands.preflight import Preflight
+    from fairaudit.commands.run import Run
     from fairaudit.export.apply import Quotes
-    from fairaudit.manifest import Manifest
-    from fairaudit.pack.select import Selection
-    from fairaudit.preflight import Preflight
+    from fairaudit.files.manifest import Manifest
     from fairaudit.results.records import AuditResult
+    from fairaudit.review.select import Selection
     from fairaudit.spec.schema import Spec
 
 STATUSES = ("red", "amber", "insufficient", "green", "not_tested")
@@ -27,7 +27,7 @@ def status_counts(run: "Run") -> dict[str, int]:
 
 def in_standard_words(template: str, result: "AuditResult", spec: "Spec", **more: object) -> str:
     """Markdown from our own templates. A firm's are for its pack, and may not be on this machine."""
-    from fairaudit.pack.render import render_text
+    from fairaudit.render.documents import render_text
     from fairaudit.spec.schema import ReportSpec
 
     return render_text(template, result, spec.model_copy(update={"report": ReportSpec()}), **more).rstrip()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from fairaudit.models.tariff import Tariff
+from fairaudit.corrections.tariff import Tariff
 from fairaudit.spec.schema import ModelSpec
 
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from fairaudit.corrections.tariff import Tariff
 from fairaudit.errors import InputError, Problem
-from fairaudit.manifest import FORMAT, differences, read_manifest, read_versioned
-from fairaudit.models.learner import Learner
-from fairaudit.models.tariff import Tariff
+from fairaudit.files.manifest import FORMAT, differences, read_manifest, read_versioned
+from fairaudit.fitting.learner import Learner
 from fairaudit.portfolio.book import Coding
 from fairaudit.spec.schema import ModelSpec
 from fairaudit.stats.arrays import Stored

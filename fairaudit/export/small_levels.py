@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from fairaudit.corrections.tariff import Tariff
 from fairaudit.export.record import Levels
-from fairaudit.models.learner import Learner
-from fairaudit.models.propensity import Propensity
-from fairaudit.models.tariff import Tariff
+from fairaudit.fitting.learner import Learner
+from fairaudit.fitting.propensity import Propensity
 from fairaudit.portfolio.book import Coding
 from fairaudit.stats.additive import Additive
 from fairaudit.stats.arrays import Codes

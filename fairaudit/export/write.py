@@ -4,14 +4,14 @@ import shutil
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+from fairaudit.corrections.tariff import Tariff, without_small_levels
 from fairaudit.errors import InputError, Problem
 from fairaudit.export.needs import factors_for, with_parts
 from fairaudit.export.record import Export, ExportedModel, dump_export
 from fairaudit.export.small_levels import Merges, kept_levels, merged_learner, merged_tariff
-from fairaudit.models.fitted import FittedModel
+from fairaudit.fitting.reference_models import FittedModel
 from fairaudit.models.interface import Scored
 from fairaudit.models.load import model_file
-from fairaudit.models.tariff import Tariff, without_small_levels
 from fairaudit.portfolio.book import Portfolio
 from fairaudit.results.records import AuditResult
 from fairaudit.spec.paths import map_paths

@@ -1,0 +1,1 @@
+"""The firm's models: loaded, scored once, checked, flipped and composed."""

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from fairaudit.errors import InputError, Problem
-from fairaudit.models.column import ColumnModel
+from fairaudit.models.formats.column import ColumnModel
+from fairaudit.models.formats.names import resolve
 from fairaudit.models.interface import Model
-from fairaudit.models.names import resolve
 from fairaudit.portfolio.book import Portfolio
 from fairaudit.portfolio.load import book_columns, load_portfolio, open_book
 from fairaudit.spec.schema import ModelSpec, Spec
@@ -29,25 +29,25 @@ def _require(package: str, place: str) -> None:
 def _read(model: ModelSpec, path: Path, columns: Sequence[str], place: str, allow_pickle: bool) -> Model:
     # Each library takes up to seconds to import, so only the format in use is.
     if model.rating_table:
-        from fairaudit.models.rating_layout import read_rating_table
+        from fairaudit.models.formats.rating_layout import read_rating_table
 
         return read_rating_table(path, columns, place)
     if model.lightgbm:
-        from fairaudit.models.lightgbm_model import LightGBMModel
+        from fairaudit.models.formats.lightgbm_model import LightGBMModel
 
         return LightGBMModel(path, columns, place)
     if model.xgboost:
         _require("xgboost", place)
-        from fairaudit.models.xgboost_model import XGBoostModel
+        from fairaudit.models.formats.xgboost_model import XGBoostModel
 
         return XGBoostModel(path, columns, place)
     if model.catboost:
         _require("catboost", place)
-        from fairaudit.models.catboost_model import CatBoostModel
+        from fairaudit.models.formats.catboost_model import CatBoostModel
 
         return CatBoostModel(path, columns, place)
-    from fairaudit.models.sklearn_file import read_pickle, read_skops
-    from fairaudit.models.sklearn_model import SklearnModel
+    from fairaudit.models.formats.sklearn_file import read_pickle, read_skops
+    from fairaudit.models.formats.sklearn_model import SklearnModel
 
     if path.suffix.lower() == ".skops":
         _require("skops", place)

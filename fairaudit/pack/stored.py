@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from fairaudit.errors import InputError, Problem
-from fairaudit.manifest import FORMAT, read_versioned
+from fairaudit.files.manifest import FORMAT, read_versioned
 from fairaudit.results.records import AuditResult
 from fairaudit.spec.schema import Spec
 

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path, PurePosixPath
 
-from fairaudit.manifest import Manifest
-from fairaudit.pack.render import render_documents
+from fairaudit.files.manifest import Manifest
 from fairaudit.pack.stored import RESULTS, as_json
 from fairaudit.pack.tables import as_csv, as_workbook
+from fairaudit.render.documents import render_documents
 from fairaudit.results.records import AuditResult
 from fairaudit.spec.loader import dump_spec
 from fairaudit.spec.schema import Spec

@@ -1,0 +1,1 @@
+"""Typed columns in, the encoded Portfolio out, with every row accounted for."""

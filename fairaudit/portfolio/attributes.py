@@ -8,9 +8,9 @@ import polars as pl
 from fairaudit import limits
 from fairaudit.errors import InputError, Problem
 from fairaudit.portfolio.book import Attribute, Coding
-from fairaudit.portfolio.cast import to_label
 from fairaudit.portfolio.encode import UNKNOWN, band_labels, encode, is_whole, make_factor
-from fairaudit.portfolio.levels import distinct, tidy_levels
+from fairaudit.reading.levels import distinct, tidy_levels
+from fairaudit.reading.values import to_label
 from fairaudit.spec.schema import Spec
 from fairaudit.spec.suggest import did_you_mean, listing
 from fairaudit.stats.arrays import Codes, Floats

@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 
 from fairaudit.errors import InputError, Problem
-from fairaudit.portfolio.cast import to_id, to_number
-from fairaudit.portfolio.header import absent_column, find_column
-from fairaudit.portfolio.read import open_table, reading
+from fairaudit.reading.header import absent_column, find_column
+from fairaudit.reading.table import open_table, reading
+from fairaudit.reading.values import to_id, to_number
 from fairaudit.spec.schema import ClaimsSpec, Spec
 from fairaudit.stats.arrays import Codes, Floats
 

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from fairaudit.portfolio.book import Coding, Factor
-from fairaudit.portfolio.cast import to_label, to_number
-from fairaudit.portfolio.levels import distinct, tidy_levels
+from fairaudit.reading.levels import distinct, tidy_levels
+from fairaudit.reading.values import to_label, to_number
 from fairaudit.stats.arrays import Codes, Flags, Floats
 
 UNKNOWN = "Unknown"

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import polars as pl
 
 from fairaudit.errors import InputError, Problem
-from fairaudit.portfolio.cast import decimal_mark, refuse_nested, to_date, to_flag, to_id, to_number
 from fairaudit.portfolio.columns import Role
-from fairaudit.portfolio.levels import to_levels
-from fairaudit.portfolio.read import Table, reading, refuse_size
-from fairaudit.portfolio.typed import by_content
+from fairaudit.reading.levels import to_levels
+from fairaudit.reading.table import Table, reading, refuse_size
+from fairaudit.reading.typed import by_content
+from fairaudit.reading.values import decimal_mark, refuse_nested, to_date, to_flag, to_id, to_number
 
 DECIMAL_SAMPLE = 5_000
 FEWEST_SUMMED = 10

@@ -17,14 +17,14 @@ from fairaudit.portfolio.claims import CLAIMS, claim_facts, read_claims
 from fairaudit.portfolio.columns import Role, added_columns, needed_columns, segment_columns
 from fairaudit.portfolio.encode import BINS, make_factor, period_factor
 from fairaudit.portfolio.extract import extract
-from fairaudit.portfolio.header import absent_column, find_column
-from fairaudit.portfolio.levels import distinct, tidy_levels, to_levels
 from fairaudit.portfolio.number_or_label import first_rows, is_label
 from fairaudit.portfolio.order import hashed_order
-from fairaudit.portfolio.read import Table, frame_table, open_table
 from fairaudit.portfolio.reconcile import Rows, by_group, by_reason
 from fairaudit.portfolio.row_filter import filter_columns
 from fairaudit.portfolio.set_aside import AUDITED, exposure_years, possible_exposure, row_reasons
+from fairaudit.reading.header import absent_column, find_column
+from fairaudit.reading.levels import distinct, tidy_levels, to_levels
+from fairaudit.reading.table import Table, frame_table, open_table
 from fairaudit.spec.schema import Spec
 from fairaudit.stats.arrays import Codes, Floats
 

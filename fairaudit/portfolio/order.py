@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fairaudit import limits
-from fairaudit.portfolio.levels import distinct
+from fairaudit.reading.levels import distinct
 from fairaudit.stats.arrays import Codes, Flags
 
 Hashes = NDArray[np.uint64]

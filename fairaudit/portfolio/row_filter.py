@@ -5,8 +5,8 @@ import re
 import polars as pl
 
 from fairaudit.errors import InputError, Problem
-from fairaudit.portfolio.cast import to_date
-from fairaudit.portfolio.levels import distinct, tidy_levels
+from fairaudit.reading.levels import distinct, tidy_levels
+from fairaudit.reading.values import to_date
 from fairaudit.spec.schema import Spec
 from fairaudit.stats.arrays import Flags
 

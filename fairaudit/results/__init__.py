@@ -1,0 +1,1 @@
+"""The records that stages hand on, and the declarations of checks, corrections and tables."""

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from fairaudit import __version__
-from fairaudit.staging import staged_folder
+from fairaudit.files.staging import staged_folder
 from tests.runs import cli, small_book, snapshot, write_audit
 
 QUICK = ("--no-pdf", "--only", "renewal")
@@ -127,7 +127,7 @@ def test_a_late_failure_changes_no_output(own_run, monkeypatch, fault, said):
     def fail(*_):
         raise fault
 
-    monkeypatch.setattr("fairaudit.manifest.seal", fail)
+    monkeypatch.setattr("fairaudit.files.manifest.seal", fail)
     before = snapshot(own_run)
     done = cli(
         "run", "audit.yaml", *QUICK, "--out", "pack", "--prices", "prices.parquet", "--overwrite", status=1

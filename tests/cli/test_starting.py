@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 import fairaudit
-from fairaudit.demo import copy_sample
-from fairaudit.preflight import preflight
+from fairaudit.commands.demo import copy_sample
+from fairaudit.commands.preflight import preflight
 from tests.runs import cli, small_book, write_audit
 
 NO_CLAIMS = {"claim_count": None, "claim_amount": None}
@@ -65,7 +65,7 @@ def test_check_says_in_words_what_will_not_be_tested(tmp_path):
 )
 def test_check_agrees_with_the_run(tmp_path, monkeypatch, keys):
     done = fairaudit.run(write_audit(tmp_path, small_book(1_000), **keys))
-    monkeypatch.setattr("fairaudit.models.learner.fit_additive", None)
+    monkeypatch.setattr("fairaudit.fitting.learner.fit_additive", None)
     foreseen = {(c.stage, c.check, c.attribute, c.subject, c.reason) for c in preflight(done.spec).not_tested}
     rows = done.findings.filter(pl.col("status") == "not_tested")
     # Either way a column cannot be flipped; the run adds whether it follows the attribute.

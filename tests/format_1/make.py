@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 import fairaudit
 from fairaudit.export.apply import apply_export
-from fairaudit.manifest import contents, read_manifest, seal
+from fairaudit.files.manifest import contents, read_manifest, seal
 from tests.runs import small_book, write_audit
 
 here = Path(__file__).parent

@@ -1,8 +1,8 @@
 import pytest
 
 from fairaudit.errors import InputError
-from fairaudit.models.levels import match_levels
-from fairaudit.models.names import resolve
+from fairaudit.models.formats.levels import match_levels
+from fairaudit.models.formats.names import resolve
 
 
 @pytest.mark.parametrize(

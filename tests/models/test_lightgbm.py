@@ -6,7 +6,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from fairaudit.errors import InputError
-from fairaudit.models import features as encoding
+from fairaudit.models.formats import features as encoding
 
 
 @pytest.fixture

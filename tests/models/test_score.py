@@ -10,9 +10,9 @@ import pytest
 from fairaudit.errors import InputError
 from fairaudit.models import load as loading
 from fairaudit.models.compose import compose
+from fairaudit.models.formats.rating_table import RatingTable
 from fairaudit.models.interface import Scored
 from fairaudit.models.load import load_models
-from fairaudit.models.rating_table import RatingTable
 from fairaudit.models.score import score_models
 from fairaudit.portfolio.load import load_portfolio
 from fairaudit.spec.loader import parse_spec

@@ -12,11 +12,11 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from fairaudit.manifest import read_manifest, seal
-from fairaudit.pack.select import select
+from fairaudit.files.manifest import read_manifest, seal
 from fairaudit.pack.stored import CORE, read_review, tidy
 from fairaudit.pack.tables import as_csv, as_workbook
 from fairaudit.results.records import AuditResult
+from fairaudit.review.select import select
 from tests.runs import cli, small_book, snapshot
 
 

@@ -18,7 +18,7 @@ from fairaudit.portfolio.book import Coding
 from fairaudit.portfolio.encode import encode
 from fairaudit.portfolio.load import book_columns, load_policies, load_portfolio
 from fairaudit.portfolio.order import mix
-from fairaudit.portfolio.read import read_table
+from fairaudit.reading.table import read_table
 from fairaudit.spec.loader import parse_spec
 
 REAL = Path(__file__).parents[3] / "shared/data/books"

@@ -6,9 +6,9 @@ from pymoo.core.problem import Problem
 from pymoo.indicators.hv import HV
 from pymoo.optimize import minimize
 
+from fairaudit.selection.nsga import non_dominated, search
 from fairaudit.stats.blends import Blends, exact_sums, objectives, quick_objectives
 from fairaudit.stats.estimate import BLOCKS
-from fairaudit.stats.nsga import non_dominated, search
 
 ROWS, SIGN = 8000, np.array([-1, 1, 1])
 

@@ -9,9 +9,9 @@ from typing import Literal
 import polars as pl
 
 from fairaudit.errors import InputError, Problem
-from fairaudit.portfolio.cast import to_number
 from fairaudit.portfolio.geography.lsoa import plain
-from fairaudit.portfolio.read import open_table, reading
+from fairaudit.reading.table import open_table, reading
+from fairaudit.reading.values import to_number
 from fairaudit.spec.suggest import did_you_mean
 
 AREA = r"(?i)^\s*([EW]0[12]\d{6})\b"

@@ -6,9 +6,9 @@ from pathlib import Path
 import polars as pl
 
 from fairaudit.errors import InputError, Problem
-from fairaudit.portfolio.cast import to_number
 from fairaudit.portfolio.geography.lsoa import LSOA, area_code, edition, plain
-from fairaudit.portfolio.read import read_table
+from fairaudit.reading.table import read_table
+from fairaudit.reading.values import to_number
 from fairaudit.spec.schema import GeographySpec, Spec
 from fairaudit.spec.suggest import did_you_mean
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from fairaudit.errors import InputError, Problem
-from fairaudit.portfolio.read import read_table
+from fairaudit.reading.table import read_table
 
 LSOA = r"^[EW]01\d{6}$"
 # An unchanged area kept its code in 2021 and a redrawn one took a new code, numbered on from these.

@@ -7,7 +7,7 @@ import polars as pl
 
 from fairaudit.errors import InputError, Problem
 from fairaudit.portfolio.geography.lsoa import area_column, plain
-from fairaudit.portfolio.read import open_table, reading
+from fairaudit.reading.table import open_table, reading
 
 POSTCODE_COLUMNS = ("pcds", "pcd7", "pcd8", "pcd", "pcd2", "postcode")
 POSTCODE = r"^([A-Z]{1,2}\d[A-Z\d]?|GIR|NPT)\d[A-Z]{2}$"

@@ -1,0 +1,1 @@
+"""The stages that measure. Each gives tables and measurements, and judges nothing."""

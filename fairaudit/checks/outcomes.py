@@ -1,0 +1,176 @@
+"""Who pays how much more, and whether their claims bear it out."""
+
+from itertools import combinations
+
+import numpy as np
+
+from fairaudit.experience.groups import SMALLEST_SHARE, Groups, count_policies, crossed, group_by
+from fairaudit.experience.losses import Losses, calibration
+from fairaudit.experience.prices import CHARGED, Price
+from fairaudit.portfolio.book import Portfolio
+from fairaudit.results.records import SMALLEST_CELL, Evidence, NotTested, gather, table
+from fairaudit.stats.arrays import Codes, Floats, cross, divide, totals
+from fairaudit.stats.claims import over_expected, over_reference
+from fairaudit.stats.estimate import BLOCKS, jackknife
+from fairaudit.stats.ranks import band, band_edges, gini, quantiles, theil
+
+STAGE = "outcomes"
+SPREAD = {"price_p10": 0.1, "price_p25": 0.25, "price_p50": 0.5, "price_p75": 0.75, "price_p90": 0.9}
+CLAIM_COLUMNS = ("actual", "expected", "ae", "ae_low", "ae_high")
+THIN_PAIR = 100  # policies
+
+
+def outcomes(portfolio: Portfolio, attributes: list[Groups], prices: list[Price]) -> Evidence:
+    parts = []
+    for price in prices:
+        deciles = band(price.values, band_edges(price.values, portfolio.exposure, 10))
+        for groups in attributes:
+            parts += [_by_group(portfolio, groups, price), _disparity(groups, price)]
+            if price.losses:
+                parts.append(_multicalibration(portfolio, groups, price, price.losses, deciles))
+                parts.append(_equalised_odds(portfolio, groups, price, price.losses))
+    parts += [_pair(portfolio, first, second, prices) for first, second in combinations(attributes, 2)]
+    return gather(parts)
+
+
+def _by_group(portfolio: Portfolio, groups: Groups, price: Price) -> Evidence:
+    means, ratio = groups.ratio(price.values)
+    money, losses = groups.against_reference(means), price.losses
+    spread, lift = np.empty((groups.size, len(SPREAD))), np.full(groups.size, np.nan)
+    for g in range(groups.size):
+        members = np.flatnonzero(groups.codes == g)
+        own = price.values[members]
+        spread[g] = quantiles(own, portfolio.exposure[members], np.array(list(SPREAD.values())))
+        if losses and losses.volume[members].any():
+            lift[g] = gini(own, losses.volume[members], losses.actual[members])
+    gap = groups.measurement(STAGE, "price_gap", price.name, groups.compared, ratio, money=money)
+    claims = dict.fromkeys(CLAIM_COLUMNS, np.full(groups.size, np.nan))
+    checks = Evidence(checks=(gap, NotTested(STAGE, "calibration", "no_claims", groups.name, price.name)))
+    if losses:
+        book = losses.by_group(price.values, groups, capped=False)
+        found = calibration(portfolio, losses, price.values, groups)
+        claims = {
+            "actual": found.actual,
+            "expected": found.capped.expected[0],
+            **over_expected(book)[0].columns("ae"),
+        }
+        claims |= {
+            **found.estimate.columns("relative_ae"),
+            "relative_ae_uncapped": found.uncapped,
+            "gini": lift,
+        }
+        volume = totals(groups.codes, losses.volume, groups.size)
+        volume[~groups.shown & (np.arange(groups.size) == groups.attribute.reference)] = np.nan
+        claims |= over_reference(found.capped, groups.attribute.reference, volume).columns("claims_ratio")
+        checks = Evidence(checks=(gap, found.measurement(STAGE, "calibration", price.name)))
+    rows = groups.table(
+        exposure=groups.exposure.sum(axis=0),
+        mean_price=means,
+        **ratio.columns("price_ratio"),
+        price_gap=money,
+        **claims,
+        **dict(zip(SPREAD, spread.T, strict=True)),
+        reference=np.arange(groups.size) == groups.attribute.reference,
+        judged=groups.judged,
+    )
+    if price.name != CHARGED:
+        return gather([checks, Evidence({"groups": rows})])
+    names = {
+        "expected": "premium",
+        "ae": "loss_ratio",
+        "ae_low": "loss_ratio_low",
+        "ae_high": "loss_ratio_high",
+    }
+    return gather([checks, Evidence({"premium_groups": rows.rename(names)})])
+
+
+def _disparity(groups: Groups, price: Price) -> Evidence:
+    kept = groups.sizeable if groups.sizeable.sum() > 1 else np.zeros(groups.size, bool)
+
+    def lowest_over_highest(sums: Floats, exposure: Floats) -> Floats:
+        means = (sums / exposure)[:, kept]
+        return means.min(axis=1) / means.max(axis=1) if kept.any() else np.full(len(sums), np.nan)
+
+    impact = jackknife(lowest_over_highest, groups.sums(groups.weight * price.values), groups.exposure)
+    total, between = theil(price.values, groups.weight, groups.codes)
+    columns = impact.through(lambda ratio: np.minimum(ratio, 1)).columns("disparate_impact")
+    rows = table(attribute=groups.name, price=price.name, **columns, theil=total, theil_between=between)
+    return Evidence({"disparity": rows})
+
+
+def _multicalibration(
+    portfolio: Portfolio, groups: Groups, price: Price, losses: Losses, deciles: Codes
+) -> Evidence:
+    found = calibration(portfolio, losses, price.values, groups, deciles)
+    bands = len(found.actual) // groups.size
+    rows = table(
+        attribute=groups.name,
+        price=price.name,
+        band=np.repeat(np.arange(bands) + 1, groups.size),
+        group=groups.attribute.labels * bands,
+        **found.columns(),
+    )
+    return Evidence(
+        {"multicalibration": rows}, checks=(found.measurement(STAGE, "multicalibration", price.name),)
+    )
+
+
+def _equalised_odds(portfolio: Portfolio, groups: Groups, price: Price, losses: Losses) -> Evidence:
+    """The price gap among policies with no claim, with a smaller one and with a larger one."""
+    claims = (
+        losses.actual
+        if portfolio.policy is None
+        else totals(portfolio.policy, losses.actual)[portfolio.policy]
+    )
+    outcome = band(claims, np.array([0, np.median(claims[claims > 0])]))
+    cell = cross(groups.cell, outcome, 3)
+    sums, exposure = (
+        totals(cell, values, BLOCKS * groups.size * 3).reshape(BLOCKS, -1, 3).transpose(0, 2, 1)
+        for values in (groups.weight * price.values, groups.weight)
+    )
+    policies = count_policies(portfolio, cross(outcome, groups.codes, groups.size), 3 * groups.size).reshape(
+        3, -1
+    )
+    occupied, reference = np.count_nonzero(exposure, axis=0), [groups.attribute.reference]
+    shown = np.where(policies[:, reference] < SMALLEST_CELL, np.nan, 1)
+    blocks = np.minimum(occupied, occupied[:, reference]).ravel()
+    gap = jackknife(
+        lambda s, w: groups.against_reference(np.log(s / w)) * shown, sums, exposure, blocks=blocks
+    )
+    rows = table(
+        attribute=groups.name,
+        price=price.name,
+        outcome=np.repeat(["no_claim", "smaller_claim", "larger_claim"], groups.size),
+        group=groups.attribute.labels * 3,
+        policies=policies.ravel(),
+        **gap.through(np.exp).columns("price_ratio"),
+    )
+    return Evidence({"equalised_odds": rows})
+
+
+def _pair(portfolio: Portfolio, first: Groups, second: Groups, prices: list[Price]) -> Evidence:
+    groups, parts = group_by(portfolio, crossed(first.attribute, second.attribute)), []
+    thin = (groups.policies < THIN_PAIR) | (groups.shares < SMALLEST_SHARE)
+    for price in prices:
+        sums = groups.sums(groups.weight * price.values)
+
+        def against_book(paid: Floats, exposure: Floats) -> Floats:
+            return np.log(paid / exposure * divide(exposure.sum(axis=1), paid.sum(axis=1))[:, None])
+
+        ratio = jackknife(
+            against_book, sums, groups.exposure, blocks=np.count_nonzero(groups.exposure, axis=0)
+        )
+        claims = calibration(portfolio, price.losses, price.values, groups).columns() if price.losses else {}
+        rows = table(
+            attribute=first.name,
+            other=second.name,
+            price=price.name,
+            group=groups.attribute.labels,
+            other_group=second.attribute.labels * first.size,
+            **{"policies": groups.policies} | claims,
+            mean_price=divide(sums.sum(axis=0), groups.exposure.sum(axis=0)),
+            **ratio.through(np.exp).columns("book_ratio"),
+            status=["insufficient" if t else None for t in thin],
+        )
+        parts.append(Evidence({"pairs": rows}))
+    return gather(parts)

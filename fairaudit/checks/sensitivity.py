@@ -1,0 +1,226 @@
+"""How far each price owes to an attribute: outright, and through the factors that stand in for it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fairaudit.experience.groups import Groups, count_policies
+from fairaudit.experience.prices import Price
+from fairaudit.fitting.best_estimate import BestEstimate, fit_best_estimate
+from fairaudit.fitting.blind import Base
+from fairaudit.fitting.cells import Cells, build_cells
+from fairaudit.fitting.design import Design
+from fairaudit.fitting.loss_distribution import LossLaw, loss_law
+from fairaudit.fitting.propensity import Predictability
+from fairaudit.models.interface import Scored
+from fairaudit.portfolio.book import Portfolio
+from fairaudit.results.records import Evidence, Measurement, NotTested, gather, table
+from fairaudit.spec.schema import Principle
+from fairaudit.stats.arrays import Codes, Floats, divide, totals
+from fairaudit.stats.blends import lipschitz
+from fairaudit.stats.direct_effect import demographic_unfairness, proxy_discrimination
+from fairaudit.stats.estimate import Estimate
+from fairaudit.stats.ranks import band, band_edges, quantiles
+
+STAGE = "sensitivity"
+FEWEST_CLAIMS = 20
+
+
+@dataclass(frozen=True)
+class Sensitivity:
+    """The fit for the attributes that are to be corrected; None as far as the book did not allow it."""
+
+    evidence: Evidence
+    cells: Cells | None = None
+    estimate: BestEstimate | None = None
+    law: LossLaw | None = None
+    reason: str = "no_identified_attribute"
+
+
+def sensitivity(
+    portfolio: Portfolio,
+    design: Design,
+    attributes: list[Groups],
+    price: Price,
+    base: Base,
+    predictability: Mapping[str, Predictability],
+    principle: Principle,
+    rng: np.random.Generator,
+) -> Sensitivity:
+    parts, identified = [], []
+    for groups in attributes:
+        found = predictability.get(groups.name)
+        parts.append(_overlap(groups, price, found))
+        if found and found.identified:
+            identified.append(groups)
+        else:
+            rated = (
+                "no_factors"
+                if found is None
+                else "rated"
+                if groups.name in design.blind
+                else "not_identified"
+            )
+            parts.append(Evidence(checks=(NotTested(STAGE, "proxy_effect", rated, groups.name, price.name),)))
+
+    def analyse(together: list[Groups]) -> Sensitivity:
+        cells = build_cells(
+            design, together, [predictability[g.name].propensity for g in together], base.price
+        )
+        losses = price.losses
+        if cells is None or losses is None or np.count_nonzero(losses.actual > 0) < FEWEST_CLAIMS:
+            reason = "many_combinations" if cells is None else "no_claims" if losses is None else "few_claims"
+            skipped = tuple(NotTested(STAGE, "proxy_effect", reason, g.name, price.name) for g in together)
+            return Sensitivity(Evidence(checks=skipped), cells, reason=reason)
+        estimate = fit_best_estimate(cells, losses)
+        law = loss_law(estimate, losses, principle)
+        measured = [_effects(estimate, law, i, price, rng) for i in range(len(together))]
+        measured += [_by_segment(portfolio, estimate, law, i) for i in range(len(together))]
+        measured += [_discrimination(design, estimate, i, price) for i in range(len(together))]
+        return Sensitivity(gather(measured), cells, estimate, law)
+
+    corrected = [groups for groups in identified if groups.attribute.corrected]
+    main = analyse(corrected) if corrected else Sensitivity(Evidence())
+    parts += [main.evidence, *(analyse([g]).evidence for g in identified if not g.attribute.corrected)]
+    return replace(main, evidence=gather(parts))
+
+
+def _figures(attribute: str, **figures: float) -> Evidence:
+    """Rows of the sensitivity table that belong to no one group."""
+    unset = {"group": None, "policies": None, "low": np.nan, "high": np.nan}
+    rows = table(attribute=attribute, measure=list(figures), value=np.array(list(figures.values())), **unset)
+    return Evidence(
+        {"sensitivity": rows.select("attribute", "measure", "group", "policies", "value", "low", "high")}
+    )
+
+
+def _by_group(groups: Groups, **figures: Estimate) -> Evidence:
+    return gather(
+        Evidence({"sensitivity": groups.table(measure=m, **e.columns())}) for m, e in figures.items()
+    )
+
+
+def _overlap(groups: Groups, price: Price, found: Predictability | None) -> Evidence:
+    figures = {"uf": demographic_unfairness(price.values, groups.weight, groups.codes)}
+    if found is None:
+        return _figures(groups.name, **figures)
+    figures |= {"propensity_r2": float(found.r2.value[0]), "without_overlap": found.without_overlap}
+    own = Estimate(found.own_chance, *np.full((3, groups.size), np.nan))
+    return gather([_figures(groups.name, **figures), _by_group(groups, mean_propensity=own)])
+
+
+def _effects(
+    estimate: BestEstimate, law: LossLaw, i: int, price: Price, rng: np.random.Generator
+) -> Evidence:
+    groups, products = estimate.cells.groups[i], estimate.products(price.values)
+    money, means = estimate.effect_in_money(i, products, rng), groups.means(price.values)
+    effect = money.through(lambda amount: amount / means)
+    gateaux = estimate.group_error(i, estimate.group_means(i, law.sensitivity[:, i]))
+    total, direct = estimate.cells.base_total, estimate.direct[i]
+    overall = _figures(
+        groups.name,
+        pass_through=estimate.pass_through(products, i),
+        mean_absolute_sensitivity=total @ abs(law.sensitivity[:, i]) / groups.weight.sum(),
+        risk_premium=total @ law.premium / groups.weight.sum(),
+        varies_with_price=float(estimate.coefficients[i][2].any()),
+    )
+    by_group = _by_group(
+        groups, direct_effect=direct, proxy_effect=effect, proxy_money=money, sensitivity=gateaux
+    )
+    checks = (
+        groups.measurement(
+            STAGE, "proxy_effect", price.name, groups.judged, effect, no_effect=0.0, money=money.value
+        ),
+        groups.measurement(STAGE, "direct_effect", price.name, groups.compared, direct),
+    )
+    return gather([overall, by_group, Evidence(checks=checks)])
+
+
+def _by_segment(portfolio: Portfolio, estimate: BestEstimate, law: LossLaw, i: int) -> Evidence:
+    cells, exposure = estimate.cells, portfolio.exposure
+    money = cells.base * law.sensitivity[:, i].take(cells.cell)
+    fifths = band(cells.base, band_edges(cells.base, exposure, 5))
+    segments = {"price_band": (fifths, tuple(str(k + 1) for k in range(fifths.max() + 1)))}
+    segments |= {n: (f.codes, f.coding.labels) for n, f in portfolio.segments.items()}
+    parts = []
+    for name, (codes, labels) in segments.items():
+        mass, policies = totals(codes, exposure, len(labels)), count_policies(portfolio, codes, len(labels))
+        rows = table(
+            attribute=cells.groups[i].name,
+            segment=name,
+            level=labels,
+            policies=policies,
+            mean=divide(totals(codes, exposure * money, len(labels)), mass),
+            mean_absolute=divide(totals(codes, exposure * abs(money), len(labels)), mass),
+        )
+        parts.append(Evidence({"sensitivity_segments": rows.filter(policies > 0)}))
+    low, high = quantiles(money, exposure, np.array([0.05, 0.95]))
+    return gather([*parts, _figures(cells.groups[i].name, sensitivity_p5=low, sensitivity_p95=high)])
+
+
+def _discrimination(design: Design, estimate: BestEstimate, i: int, price: Price) -> Evidence:
+    """PD from the whole book, and its residual's variance shared out by factor on the fitting sample."""
+    cells, weight = estimate.cells, estimate.cells.groups[i].weight
+    cost = estimate.relativities[i] * estimate.others[i].sum(axis=1, keepdims=True)
+    mixed = cells.sums(cells.base * price.values) @ cost
+    moments = np.block(
+        [[cost.T * estimate.base_squares @ cost, mixed[:, None]], [mixed, weight @ price.values**2]]
+    )
+    means = np.r_[cells.base_total @ cost, weight @ price.values] / weight.sum()
+    covariance = moments / weight.sum() - np.outer(means, means)
+    pd, v = proxy_discrimination(covariance * (covariance[-1, -1] > 1e-12 * means[-1] ** 2))
+    first = slice(design.rows)
+    residual = price.values[first] - cells.base[first] * (cost @ v).take(cells.cell[first])
+    residual -= design.weight @ residual / design.weight.sum()
+    shares = [_explained(design.codes[name][first], residual, design.weight) for name in design.codes]
+    rows = table(attribute=cells.groups[i].name, factor=list(design.codes), pd=pd * np.array(shares))
+    return gather([_figures(cells.groups[i].name, pd=pd), Evidence({"pd_attribution": rows})])
+
+
+def _explained(codes: Codes, residual: Floats, weight: Floats) -> float:
+    """The share of the residual's variance that lies between levels, beyond chance."""
+    mass = totals(codes, weight)
+    share = divide(divide(totals(codes, weight * residual) ** 2, mass, 0).sum(), weight @ residual**2, 0)
+    return float(
+        np.clip(1 - (1 - share) * len(codes) / max(len(codes) - int(np.count_nonzero(mass)), 1), 0, 1)
+    )
+
+
+def flip_test(attributes: list[Groups], audited: Scored, inferred: Scored, tolerance: float) -> Evidence:
+    """The exposure whose price moves when only the attribute does. `inferred` has the surrogate's flips."""
+    parts = []
+    for groups in attributes:
+        if not groups.attribute.corrected:
+            continue
+        if groups.name not in inferred.flips:
+            reason = "blind_model" if audited.model.explain_rows else "column_not_flipped"
+            parts.append(Evidence(checks=(NotTested(STAGE, "flip", reason, groups.name, audited.name),)))
+            continue
+        low, high = inferred.flips[groups.name]
+        move = np.maximum(np.log(high / audited.price), np.log(audited.price / low))
+        share, moving = (groups.weight @ (move > least) / groups.weight.sum() for least in (tolerance, 1e-9))
+        mean_move = groups.weight @ move / groups.weight.sum()
+        parts.append(_figures(groups.name, flip_share=share, flip_any_share=moving, flip_mean_move=mean_move))
+        if groups.name in audited.flips:
+            # Any move at all is rating on the attribute, however far inside the tolerance.
+            counted = Estimate(*np.array([[moving], [moving], [moving], [0.0]]))
+            parts.append(
+                Evidence(checks=(Measurement(STAGE, "flip", groups.name, audited.name, [""], counted, 0.0),))
+            )
+        else:
+            parts.append(
+                Evidence(checks=(NotTested(STAGE, "flip", "column_follows", groups.name, audited.name),))
+            )
+    return gather(parts)
+
+
+def individual_fairness(price: Price, neighbours: tuple[Codes, Codes, Floats] | None) -> Evidence:
+    if neighbours is None:
+        return Evidence()
+    first, second, distance = neighbours
+    median, high, most = (
+        float(lipschitz(price.values[first], price.values[second], distance, level))
+        for level in (0.5, 0.95, 1)
+    )
+    return Evidence({"lipschitz": table(pairs=len(first), median=median, p95=high, maximum=most)})

@@ -1,0 +1,1 @@
+"""Each alternative price, and its second audit."""

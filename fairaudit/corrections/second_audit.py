@@ -1,0 +1,133 @@
+"""Each alternative price put through the audit again: what it costs, whom it moves and what it leaves."""
+
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+
+from fairaudit.experience.groups import Groups, policy_blocks
+from fairaudit.experience.losses import calibration
+from fairaudit.experience.prices import Price
+from fairaudit.fitting.best_estimate import BestEstimate
+from fairaudit.fitting.loss_distribution import LossLaw
+from fairaudit.portfolio.book import Portfolio
+from fairaudit.results.records import SMALLEST_CELL, Evidence, gather, table
+from fairaudit.stats.arrays import Codes, Floats, cross, divide, totals
+from fairaudit.stats.blends import WORKERS
+from fairaudit.stats.estimate import BLOCKS, Estimate, jackknife
+from fairaudit.stats.ranks import band, band_edges, lift_scores, poisson_deviance
+
+STAGE = "second_audit"
+UNMOVED = 0.01  # a price that moves by less than this is neither a win nor a loss
+
+
+class Alternative(NamedTuple):
+    price: Floats
+    balance: float
+    needs_protected: bool
+
+
+def second_audit(
+    portfolio: Portfolio,
+    attributes: list[Groups],
+    audited: Price,
+    alternatives: Mapping[str, Alternative],
+    estimate: BestEstimate | None,
+    law: LossLaw | None,
+) -> Evidence:
+    exposure, held = portfolio.exposure, audited.losses.held_out(portfolio) if audited.losses else None
+    if held and held.actual.sum() > 0:
+        claimed = np.flatnonzero(held.actual)
+        blocks, losses = policy_blocks(portfolio)[claimed], held.actual[claimed]
+        before = lift_scores(audited.values, held.volume, claimed)
+
+    def accuracy(price: Floats) -> dict[str, Floats | float]:
+        if not (held and held.actual.sum() > 0):
+            return {
+                "gini": np.nan,
+                **Estimate(*np.full((4, 1), np.nan)).columns("gini_change"),
+                "deviance": np.nan,
+            }
+        lift = lift_scores(price, held.volume, claimed)
+        change = jackknife(
+            np.divide, totals(blocks, losses * (lift - before), BLOCKS), totals(blocks, losses, BLOCKS)
+        )
+        deviance = poisson_deviance(held.actual, price * held.volume) / held.volume.sum()
+        return {"gini": losses @ lift / losses.sum(), **change.columns("gini_change"), "deviance": deviance}
+
+    def audit(method: str) -> Evidence:
+        price, balance, needs_protected = alternatives[method]
+        change = price - audited.values
+        side = (change > UNMOVED * audited.values).view(np.uint8) + (change >= -UNMOVED * audited.values)
+        change *= exposure
+        deciles = band(price, band_edges(price, exposure, 10))
+        parts, unfairness = [], 0.0
+        for groups in attributes:
+            means, ratio = groups.ratio(price)
+            if groups.attribute.corrected and groups.sizeable.any():
+                unfairness = max(unfairness, 1 - means[groups.sizeable].min() / means[groups.sizeable].max())
+            columns = {"mean_price": means, **ratio.columns("price_ratio"), **_winners(groups, side, change)}
+            checks = []
+            if audited.losses:
+                overall = calibration(portfolio, audited.losses, price, groups)
+                by_band = calibration(portfolio, audited.losses, price, groups, deciles)
+                columns |= overall.estimate.columns("relative_ae")
+                checks = [overall.measurement(STAGE, "calibration", method)]
+                checks.append(by_band.measurement(STAGE, "multicalibration", method))
+            parts.append(
+                Evidence({"correction_groups": groups.table(method=method, **columns)}, checks=tuple(checks))
+            )
+        left = _left(estimate, law, method, price) if estimate and law else Evidence()
+        effects = left.tables.get("correction_sensitivity")
+        shares = totals(side, exposure, 3) / exposure.sum()
+        row = table(
+            method=method,
+            balance=balance,
+            **accuracy(price),
+            needs_protected=needs_protected,
+            group_unfairness=unfairness,
+            proxy_effect=np.nan if effects is None else abs(effects["proxy_effect"].to_numpy()).max(),
+            sensitivity=np.nan if effects is None else effects["sensitivity"].sum(),
+            winners=shares[0],
+            losers=shares[2],
+            mean_move=abs(change).sum() / exposure.sum(),
+            moved_total=np.maximum(change, 0).sum(),
+        )
+        return gather([Evidence({"corrections": row}), left, *parts])
+
+    with ThreadPoolExecutor(WORKERS) as pool:
+        return gather(pool.map(audit, alternatives))
+
+
+def _winners(groups: Groups, side: Codes, change: Floats) -> dict[str, Floats]:
+    cell = cross(groups.codes, side, 3)
+    mass, money = (totals(cell, values, 3 * groups.size).reshape(-1, 3) for values in (groups.weight, change))
+    shares = mass / mass.sum(axis=1, keepdims=True)
+    means = np.where(shares * groups.policies[:, None] >= SMALLEST_CELL, divide(money, mass), np.nan)
+    return {
+        "mean_change": money.sum(axis=1) / mass.sum(axis=1),
+        "winners": shares[:, 0],
+        "mean_saving": -means[:, 0],
+        "losers": shares[:, 2],
+        "mean_rise": means[:, 2],
+    }
+
+
+def _left(estimate: BestEstimate, law: LossLaw, method: str, price: Floats) -> Evidence:
+    """The proxy effect and the sensitivity that a price still passes on."""
+    products, parts = estimate.products(price), []
+    for i, groups in enumerate(estimate.cells.groups):
+        passed = estimate.pass_through(products, i)
+        effects = (passed * estimate.group_means(i, estimate.proxying(i)) / groups.means(price))[
+            groups.judged
+        ]
+        row = table(
+            method=method,
+            attribute=groups.name,
+            pass_through=passed,
+            proxy_effect=effects[abs(effects).argmax()] if len(effects) else 0.0,
+            sensitivity=passed * estimate.cells.base_total @ abs(law.sensitivity[:, i]) / groups.weight.sum(),
+        )
+        parts.append(Evidence({"correction_sensitivity": row}))
+    return gather(parts)

@@ -1,0 +1,47 @@
+"""Which price is audited, which is charged, and which is the expected cost."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairaudit.experience.losses import Losses, losses_for
+from fairaudit.models.interface import Scored
+from fairaudit.portfolio.book import Portfolio
+from fairaudit.spec.schema import Predicts, Spec
+from fairaudit.stats.arrays import Floats
+
+CHARGED = "charged_premium"
+
+
+@dataclass(frozen=True)
+class Price:
+    name: str
+    values: Floats
+    predicts: Predicts
+    losses: Losses | None  # the claims that it should match
+    cost: Floats | None  # the expected cost, where that is something other than this price
+
+
+def _same(first: Floats, second: Floats) -> bool:
+    """To the penny, since a stored column is often a model's score rounded."""
+    return first is second or bool(np.all(abs(first - second) <= np.minimum(0.0051, 1e-3 * first)))
+
+
+def prices_for(spec: Spec, portfolio: Portfolio, scored: Mapping[str, Scored]) -> list[Price]:
+    """The audited price, and then the charged premium if that is different."""
+    named = spec.portfolio.expected_cost or next((n for n, m in scored.items() if m.predicts == "cost"), None)
+    cost = None if named is None else scored[named].price if named in scored else portfolio.column(named)
+
+    def price(name: str, values: Floats, predicts: Predicts, losses: Losses | None) -> Price:
+        distinct = cost is not None and predicts == "cost" and not _same(cost, values)
+        return Price(name, values, predicts, losses, cost if distinct else None)
+
+    first, attributes = next(iter(scored.values())), portfolio.attributes.values()
+    audited = price(
+        first.name, first.price, first.predicts, losses_for(portfolio, first.predicts, attributes)
+    )
+    if portfolio.premium is None or _same(portfolio.premium, first.price):
+        return [audited]
+    losses = audited.losses if audited.predicts == "cost" else losses_for(portfolio, "cost", attributes)
+    return [audited, price(CHARGED, portfolio.premium, "cost", losses)]

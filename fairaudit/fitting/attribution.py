@@ -1,0 +1,134 @@
+"""Each factor's contribution to the log of the audited price.
+
+A contribution has two parts: a table by level, which is applied to every row, and what the factor's
+SHAP values add to that on a sample. The tables carry most of it, so little sampling error is left.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fairaudit.experience.groups import Groups
+from fairaudit.fitting.boosting import BOOSTING_ROWS, WIDEST, boost, booster, features
+from fairaudit.fitting.design import Design
+from fairaudit.models.interface import Scored
+from fairaudit.portfolio.book import Portfolio
+from fairaudit.stats.additive import fit_additive
+from fairaudit.stats.arrays import Codes, Floats, divide, totals
+
+SWEEPS = 40
+ADDITIVE_ENOUGH = 0.995
+SURROGATE_SHAP_ROWS = 5_000
+SMALLEST_DIRECT = 0.01  # of the price
+
+
+@dataclass(frozen=True)
+class Explanation:
+    tables: Mapping[str, tuple[Codes, Floats]]  # a column's codes over the book, and each level's effect
+    fidelity: float | None  # the surrogate's R² on the log price; None where the model explains itself
+    rows: Codes = field(default_factory=lambda: np.zeros(0, np.intp))
+    weight: Floats = field(default_factory=lambda: np.zeros(0))  # exposure, over the chance of being sampled
+    residuals: Mapping[str, Floats] = field(default_factory=dict)
+    direct: tuple[str, ...] = ()  # attributes that a price column follows even at equal factors
+
+    def contribution(self, name: str, rows: Codes) -> Floats:
+        """At `rows`, which must be the sampled ones if there are any."""
+        codes, effect = self.tables.get(name, (None, None))
+        table = np.zeros(len(rows)) if codes is None or effect is None else effect.take(codes[rows])
+        return table + self.residuals.get(name, 0)
+
+
+def stratified_rows(portfolio: Portfolio, groups: list[Groups], count: int) -> tuple[Codes, Floats]:
+    """About `count` rows, half of them shared evenly between the groups, and their weights."""
+    reach = np.full(
+        portfolio.rows, min(count if count >= portfolio.rows else count // 2, portfolio.rows), np.int32
+    )
+    each = max(count // 2 // max(sum(g.size for g in groups), 1), 50)
+    for g in groups:
+        # The rows are in random order, so a rare group is covered by reading further down the book.
+        depth = np.minimum(each * portfolio.rows / np.maximum(g.policies, 1), portfolio.rows).astype(np.int32)
+        np.maximum(reach, depth.take(g.codes), out=reach)
+    rows = np.flatnonzero(np.arange(portfolio.rows, dtype=np.int32) < reach)
+    return rows, portfolio.exposure[rows] * portfolio.rows / reach[rows]
+
+
+def _tables(
+    columns: Mapping[str, Codes], shapes: list[tuple[int, bool]], y: Floats, weight: Floats
+) -> tuple[dict[str, Floats], Floats, float]:
+    """Effects by level, the residuals, and their variance allowing for the levels fitted."""
+    matrix = np.array([codes[: len(y)] for codes in columns.values()], np.int32)
+    fit, freedom = fit_additive(matrix, shapes, y, weight, "normal", sweeps=SWEEPS)
+    residual = y - fit.predict(matrix)
+    variance = weight @ residual**2 / weight.sum() / max(1 - freedom / len(y), 0.02)
+    return dict(zip(columns, fit.effects, strict=True)), residual, float(variance)
+
+
+def explain_price(portfolio: Portfolio, design: Design, groups: list[Groups], audited: Scored) -> Explanation:
+    columns, shapes, weight = dict(design.codes), list(design.shapes.values()), design.weight
+    log_price = np.log(audited.price[: design.rows])
+    effects, residual, unexplained = _tables(columns, shapes, log_price, weight)
+    if audited.model.explain_rows:
+        rows, lifted = stratified_rows(portfolio, groups, audited.model.explain_rows)
+        shap = audited.model.contributions(portfolio.frame[rows])
+        tables = {name: (columns[name], effects[name]) for name in shap if name in columns}
+        extra = {
+            name: s - (effects[name].take(columns[name][rows]) if name in columns else 0)
+            for name, s in shap.items()
+        }
+        return Explanation(tables, None, rows, lifted, extra)
+
+    # A price that uses an attribute outright would otherwise be blamed on that attribute's proxies.
+    suspects = [g for g in groups if g.name not in columns and g.attribute.kind != "share"]
+    direct = [g for g in suspects if _follows(g, columns, shapes, residual, weight)]
+    if direct:
+        columns |= {g.name: g.codes for g in direct}
+        shapes += [(g.size, False) for g in direct]
+        more, residual, unexplained = _tables(columns, shapes, residual, weight)
+        effects = {name: effect + effects.get(name, 0) for name, effect in more.items()}
+    variance = float(np.cov(log_price, aweights=weight, ddof=0))
+    # What the fit leaves in a factor that the price ignores is noise, which a scale-free score would rank.
+    floor = max(1e-4, 4 * np.sqrt(unexplained / design.rows))
+    sizes = {name: np.sqrt(np.cov(e.take(columns[name][:20_000]), ddof=0)) for name, e in effects.items()}
+    tables = {name: (columns[name], effect) for name, effect in effects.items() if sizes[name] > floor}
+    fidelity = 1 - float(divide(unexplained, variance, 0)) if variance > 1e-14 else 1.0
+    used = tuple(g.name for g in direct)
+    if fidelity >= ADDITIVE_ENOUGH:
+        return Explanation(tables, fidelity, direct=used)
+
+    def matrix(rows: slice | Codes) -> Floats:
+        built = features([codes[rows] for codes in columns.values()], shapes)
+        for j, name in enumerate(columns):
+            if shapes[j][0] > WIDEST:
+                built[:, j] = effects[name].take(columns[name][rows])
+        return built
+
+    first = slice(min(design.rows, BOOSTING_ROWS))
+    nominal = [j for j, (size, ordered) in enumerate(shapes) if size <= WIDEST and not ordered]
+    sample, check = matrix(first), np.flatnonzero(design.unit[first] % 4 == 0)
+    trees = boost(sample, nominal, residual[first], weight[first], np.zeros(len(sample)), check, "regression")
+    if trees is None:
+        return Explanation(tables, max(fidelity, 0), direct=used)
+    left = residual[check] - booster(trees).predict(sample[check])
+    fidelity = 1 - (1 - fidelity) * float(weight[check] @ left**2 / (weight[check] @ residual[check] ** 2))
+    rows, lifted = stratified_rows(portfolio, groups, SURROGATE_SHAP_ROWS)
+    values = np.asarray(booster(trees).predict(matrix(rows), pred_contrib=True)).T[:-1]
+    return Explanation(tables, max(fidelity, 0), rows, lifted, dict(zip(columns, values, strict=True)), used)
+
+
+def _follows(
+    groups: Groups,
+    columns: Mapping[str, Codes],
+    shapes: list[tuple[int, bool]],
+    residual: Floats,
+    weight: Floats,
+) -> bool:
+    """Whether the price still differs by group, clearly and materially, once the factors are allowed for."""
+    codes = groups.codes[: len(weight)]
+    sums = totals(codes, weight * residual, groups.size)
+    if not (abs(sums) > 5 * np.sqrt(totals(codes, (weight * residual) ** 2, groups.size))).any():
+        return False
+    effects, _, _ = _tables(
+        {**columns, groups.name: groups.codes}, [*shapes, (groups.size, False)], residual, weight
+    )
+    return bool(groups.shown.any() and np.ptp(effects[groups.name][groups.shown]) >= SMALLEST_DIRECT)

@@ -1,0 +1,85 @@
+"""CatBoost's native format."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import catboost
+import numpy as np
+import polars as pl
+
+from fairaudit.errors import InputError, Problem
+from fairaudit.models.explain import Link, log_contributions, tree_shap_rows, unknown_scale
+from fairaudit.models.formats.catboost_levels import trained_spellings
+from fairaudit.models.formats.features import Feature, distinct, encode, in_chunks
+from fairaudit.models.formats.names import resolve, unnamed
+from fairaudit.stats.arrays import Floats
+
+LINKS: dict[str, Link] = {
+    **dict.fromkeys(("Poisson", "Tweedie"), "log"),
+    **dict.fromkeys(("RMSE", "MAE", "MAPE", "Huber", "Quantile", "Expectile", "Lq", "LogCosh"), "identity"),
+}
+
+
+class CatBoostModel:
+    def __init__(self, path: Path, columns: Sequence[str], place: str) -> None:
+        self._model = model = catboost.CatBoost()
+        try:
+            model.load_model(str(path))
+            objective = model.get_all_params().get("loss_function", "custom").partition(":")[0]
+        except catboost.CatBoostError as error:
+            remedy = "Save it again with `model.save_model('model.cbm')`."
+            raise InputError(Problem(place, f"CatBoost cannot read {path.name}.", remedy)) from error
+        if objective not in LINKS:
+            raise unknown_scale(objective, place)
+        if model.get_text_feature_indices() or model.get_embedding_feature_indices():
+            cause = "The model has text or embedding features."
+            raise InputError(Problem(place, cause, "Give its scores as a `column`."))
+        if model.feature_names_[0] in ("", "0") and "0" not in columns:
+            raise unnamed(place)
+        self.inputs = resolve(model.feature_names_, columns, place)
+        self._place, self._link = place, LINKS[objective]
+        self._categories: list[int] = model.get_cat_feature_indices()
+        self._spellings: list[dict[object, str | None]] = [{} for _ in self._categories]
+        leaves = model.get_tree_leaf_counts().tolist()
+        # CatBoost works out each leaf's SHAP values once, so a row costs about what shallow trees would.
+        self.explain_rows = tree_shap_rows(leaves, [2] * len(leaves))
+
+    def _encode(self, frame: pl.DataFrame) -> tuple[pl.DataFrame, dict[int, pl.Series]]:
+        """The features as numbers and codes, and for each category the text of each code."""
+        columns = [frame[self.inputs[index]] for index in self._categories]
+        labels = [[*distinct(values), None] for values in columns]
+        if any(set(given) - known.keys() for given, known in zip(labels, self._spellings, strict=True)):
+            for known, found in zip(self._spellings, trained_spellings(self._model, labels), strict=True):
+                known.update(found)
+        features = [Feature(column) for column in self.inputs]
+        texts = {}
+        for index, values, given, known in zip(
+            self._categories, columns, labels, self._spellings, strict=True
+        ):
+            seen = [label for label in given[:-1] if known[label] is not None]
+            features[index] = Feature(values.name, seen, takes_missing=known[None] is not None)
+            texts[index] = pl.Series([known[label] for label in (*seen, None)], dtype=pl.String)
+        return encode(frame, features, self._place), texts
+
+    def _pool(self, encoded: pl.DataFrame, texts: dict[int, pl.Series]) -> catboost.Pool:
+        columns = [
+            texts[index].gather(values.fill_null(len(texts[index]) - 1)).cast(pl.Categorical)
+            if index in texts
+            else values.cast(pl.Float64)
+            for index, values in enumerate(encoded)
+        ]
+        rows = pl.DataFrame(dict(zip(self._model.feature_names_, columns, strict=True)))
+        return catboost.Pool(rows.to_pandas(), cat_features=self._categories)
+
+    def predict(self, frame: pl.DataFrame) -> Floats:
+        encoded, texts = self._encode(frame)
+        # The default scale depends on the class that loaded the model, so name it.
+        raw = in_chunks(
+            encoded,
+            lambda rows: self._model.predict(self._pool(rows, texts), prediction_type="RawFormulaVal"),
+        )
+        return np.exp(raw) if self._link == "log" else raw
+
+    def contributions(self, frame: pl.DataFrame) -> dict[str, Floats]:
+        shap = self._model.get_feature_importance(self._pool(*self._encode(frame)), type="ShapValues")
+        return log_contributions(shap, self._link, self.inputs, self._place)

@@ -1,0 +1,1 @@
+"""Any table file in, typed columns out. It knows nothing of policies."""

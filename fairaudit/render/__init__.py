@@ -1,0 +1,1 @@
+"""Results in, documents out: Markdown, charts, HTML and PDF."""

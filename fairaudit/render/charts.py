@@ -1,0 +1,190 @@
+"""The pack's charts, as SVG. Their words come from the templates. Marks differ in shape, for greyscale."""
+
+import io
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from fairaudit.render import formats
+
+Point = Mapping[str, Any]  # label, value, low and high; perhaps series and heading
+WIDTH = 6.85  # inches: the width of the text
+GREY, PALE = "#5b6470", "#e9edf1"
+MARKERS = "osD^v<>PXph*"
+STYLE: Any = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "fairaudit",
+    "text.parse_math": False,
+    "font.size": 8,
+    "font.sans-serif": ["Liberation Sans", "Arial", "Helvetica", "DejaVu Sans"],
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "axes.linewidth": 0.6,
+    "xtick.major.size": 2,
+    "ytick.major.size": 0,
+    "legend.frameon": False,
+}
+
+
+def _short(label: object, most: int = 34) -> str:
+    text = " ".join("".join(c if c.isprintable() else " " for c in str(label)).split())
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def _arrays(points: Sequence[Point]) -> Any:
+    return np.array([[p.get(k) for p in points] for k in ("value", "low", "high")], float)
+
+
+@dataclass
+class Charts:
+    colour: str
+    accent: str
+    currency: str
+    files: dict[str, bytes] = field(default_factory=dict)
+
+    @contextmanager
+    def _figure(self, name: str, height: float) -> Iterator[Figure]:
+        with rc_context(STYLE), warnings.catch_warnings():
+            # The text stays text, and the reader's own fonts draw it.
+            warnings.filterwarnings("ignore", "Glyph .* missing from font")
+            figure, svg = Figure((WIDTH, height)), io.BytesIO()
+            yield figure
+            figure.savefig(svg, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
+        self.files[f"figures/{name}.svg"] = svg.getvalue()
+
+    def _scale(self, axis: Any, unit: str, ticks: int = 6) -> None:
+        """Ticks in `unit`, with as many places as their spacing needs."""
+        axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10]))
+        step = float(np.diff(axis.get_majorticklocs()[:2])[0])
+        places = max(int(np.ceil(-np.log10(step) - 1e-6)), 0)
+        shown: dict[str, Callable[[float], str]] = {
+            "gap": lambda v: formats.gap(v, max(places - 2, 0)),
+            "change": lambda v: formats.change(v, max(places - 2, 0)),
+            "percent": lambda v: formats.percent(v, max(places - 2, 0)),
+            "money": lambda v: formats.money(v, self.currency, places=places and max(places, 2)),
+            "number": lambda v: formats.number(v, places),
+        }
+        axis.set_major_formatter(FuncFormatter(lambda value, _: shown[unit](value)))
+
+    def _series(self, points: Sequence[Point]) -> Iterator[tuple[float, list[Point], dict[str, Any]]]:
+        names = list(dict.fromkeys(point.get("series") for point in points))
+        for k, name in enumerate(names):
+            colour = [self.colour, self.accent, GREY][k % 3]
+            style = {"marker": MARKERS[k], "color": colour, "mfc": "white" if k % 2 else colour, "ms": 4.5}
+            own = [point for point in points if point.get("series") == name]
+            yield (k - (len(names) - 1) / 2) * 0.24, own, style | {"label": name}
+
+    def intervals(
+        self, name: str, points: Sequence[Point], axis: str, unit: str, threshold: float | None = None
+    ) -> str:
+        """A row for each label, under its heading: the estimate and its interval."""
+        places: dict[tuple[Any, Any], int] = {}
+        for point in points:
+            for key in [(point.get("heading"), None)] * ("heading" in point) + [
+                (point.get("heading"), point["label"])
+            ]:
+                places.setdefault(key, len(places))
+        series = list(self._series(points))
+        top, centre = 0.3 if len(series) > 1 else 0.05, 1 if unit == "gap" else 0
+        height = len(places) * (0.17 + 0.04 * (len(series) - 1)) + 0.5 + top
+        with self._figure(name, height) as figure:
+            axes = figure.add_axes((0.31, 0.45 / height, 0.66, 1 - (0.45 + top) / height))
+            if threshold:
+                axes.axvspan(centre - threshold, centre + threshold, color=PALE, lw=0)
+            axes.axvline(centre, color=GREY, lw=0.7)
+            for offset, own, style in series:
+                value, low, high = _arrays(own)
+                rows = np.array([places[p.get("heading"), p["label"]] for p in own]) + offset
+                axes.hlines(rows, low, high, color=style["color"], lw=1.2)
+                axes.plot(value, rows, ls="", **style)
+            for (heading, label), row in places.items():
+                look: Any = (
+                    {"x": -0.015, "ha": "right"} if label is not None else {"x": -0.46, "weight": "bold"}
+                )
+                text = _short(heading if label is None else label)
+                axes.text(y=row, s=text, va="center", transform=axes.get_yaxis_transform(), **look)
+            axes.set(ylim=(len(places) - 0.4, -0.6), yticks=[], xlabel=axis)
+            axes.spines["left"].set_visible(False)
+            self._scale(axes.xaxis, unit)
+            if len(series) > 1:
+                axes.legend(
+                    loc="lower left", bbox_to_anchor=(-0.1, 1), ncols=3, borderaxespad=0, columnspacing=1
+                )
+        return f"figures/{name}.svg"
+
+    def trend(self, name: str, points: Sequence[Point], across: str, axis: str, unit: str) -> str:
+        """Estimates and their intervals along ordered labels."""
+        labels = list(dict.fromkeys(point["label"] for point in points))
+        with self._figure(name, 2.35) as figure:
+            axes = figure.add_axes((0.11, 0.19, 0.87, 0.69))
+            axes.axhline(1 if unit == "gap" else 0, color=GREY, lw=0.7)
+            for offset, own, style in self._series(points):
+                value, low, high = _arrays(own)
+                columns = np.array([labels.index(point["label"]) for point in own]) + offset / 3
+                axes.vlines(columns, low, high, color=style["color"], lw=1.2)
+                axes.plot(columns, value, lw=0.6, **style)
+            axes.set_xticks(range(len(labels)), [_short(label, 20) for label in labels])
+            axes.set(xlabel=_short(across, 90), ylabel=axis, xlim=(-0.5, len(labels) - 0.5))
+            self._scale(axes.yaxis, unit)
+            axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, borderaxespad=0)
+        return f"figures/{name}.svg"
+
+    def front(
+        self,
+        name: str,
+        front: Sequence[Any],
+        marked: Sequence[Point],
+        axes_names: Mapping[str, str],
+        blends: str,
+    ) -> str:
+        """The objectives in pairs. Each of `marked` has a label, a row and a role: current, pure or pick."""
+        legend = 0.19 * np.ceil((len(marked) + 1) / 3) + 0.12
+        height = 2.25 + legend
+        with self._figure(name, height) as figure:
+            for k, (up, across) in enumerate(combinations(axes_names, 2)):
+                axes = figure.add_axes((0.085 + k * 0.333, (legend + 0.42) / height, 0.23, 1.75 / height))
+                cloud = [[getattr(row, column) for row in front] for column in (across, up)]
+                axes.plot(*cloud, ".", color="#aab3bd", ms=3.5, label=blends)
+                self._mark(axes, marked, across, up)
+                axes.margins(0.1)
+                axes.set(xlabel=axes_names[across], ylabel=axes_names[up])
+                for axis, column in ((axes.xaxis, across), (axes.yaxis, up)):
+                    if not any(getattr(row, column) for row in (*front, *(p["row"] for p in marked))):
+                        axes.set(**{f"{axis.axis_name}lim": (-0.004, 0.05)})
+                    self._scale(axis, "number" if column == "gini" else "percent", 4)
+            figure.legend(
+                handles=axes.get_lines(), loc="lower left", ncols=3, columnspacing=1.2, handletextpad=0.3
+            )
+        return f"figures/{name}.svg"
+
+    def _mark(self, axes: Axes, marked: Sequence[Point], across: str, up: str) -> None:
+        pure = iter(MARKERS[2:-1] + "dH8")
+        for point in marked:
+            styles: dict[str, Any] = {
+                "current": {"marker": "s", "color": self.colour, "ms": 6},
+                "pick": {"marker": "*", "color": self.accent, "mec": "black", "mew": 0.5, "ms": 11},
+            }
+            style = styles.get(point["role"]) or {
+                "marker": next(pure),
+                "color": self.colour,
+                "mfc": "none",
+                "ms": 5,
+            }
+            where = getattr(point["row"], across), getattr(point["row"], up)
+            # A legend hides any label that starts with an underscore.
+            axes.plot(
+                *where,
+                ls="",
+                label="\N{WORD JOINER}" * str(point["label"]).startswith("_") + _short(point["label"], 30),
+                **style,
+            )

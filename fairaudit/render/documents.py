@@ -1,0 +1,115 @@
+"""Results in, documents out: Markdown from the templates, HTML from that, and the PDF from the HTML."""
+
+import re
+import traceback
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, TemplateError
+from ruamel.yaml import YAML, YAMLError
+
+from fairaudit.errors import InputError, Problem
+from fairaudit.render.environment import environment
+from fairaudit.render.html import data_uri, to_page
+from fairaudit.render.pdf import load_weasyprint, write_pdf
+from fairaudit.render.view import Tables
+from fairaudit.results.records import AuditResult
+from fairaudit.spec.schema import Spec, Thresholds
+
+LOGO_TYPES = (".png", ".jpg", ".jpeg", ".svg")
+
+
+@contextmanager
+def _firm_templates(spec: Spec) -> Iterator[None]:
+    """A fault in the firm's own template is bad input. One in ours is a bug, and is left to show as one."""
+    try:
+        yield
+    except (TemplateError, YAMLError, TypeError, ValueError, ArithmeticError) as error:
+        if not spec.report.templates:
+            raise
+        frames = [
+            f
+            for f in traceback.extract_tb(error.__traceback__)
+            if spec.report.templates in Path(f.filename).parents
+        ]
+        if not frames and not isinstance(error, TemplateError | YAMLError):
+            raise
+        place = (
+            f"{Path(frames[-1].filename).name}:{frames[-1].lineno}"
+            if frames
+            else spec.where("report", "templates")
+        )
+        remedy = "Correct the template, or remove it to use the standard one."
+        raise InputError(Problem(place, f"The template fails: {error}.", remedy)) from error
+
+
+def _citations(sandbox: Environment) -> Any:
+    assert sandbox.loader
+    return YAML(typ="safe").load(sandbox.loader.get_source(sandbox, "citations.yaml")[0])
+
+
+def check_report(spec: Spec, pdf: bool) -> None:
+    """Whatever would stop the documents being written, before the long work."""
+    if spec.report.logo and spec.report.logo.suffix.lower() not in LOGO_TYPES:
+        cause = f"'{spec.report.logo.name}' is not a picture that the pack can show."
+        raise InputError(Problem(spec.where("report", "logo"), cause, "Give a PNG, JPEG or SVG file."))
+    if spec.report.templates:
+        sandbox = environment(spec)
+        with _firm_templates(spec):
+            _citations(sandbox)
+            for file in sorted(spec.report.templates.rglob("*.j2")):
+                sandbox.get_template(file.relative_to(spec.report.templates).as_posix())
+    if pdf:
+        load_weasyprint()
+
+
+def render_text(template: str, result: AuditResult, spec: Spec, **more: Any) -> str:
+    numbers: Counter[str] = Counter()
+
+    def next_number(kind: str) -> int:
+        numbers[kind] += 1
+        return numbers[kind]
+
+    sandbox = environment(spec)
+    sandbox.globals |= {
+        "t": Tables(result.tables),
+        "facts": result.facts,
+        "spec": spec,
+        "next_number": next_number,
+    }
+    with _firm_templates(spec):
+        sandbox.globals |= {"citations": _citations(sandbox), "default_thresholds": Thresholds(), **more}
+        text = sandbox.get_template(template).render()
+    return re.sub(r"\n{3,}", "\n\n", re.sub(r"(?m)^[ \t]+|[ \t]+$", "", text)).strip() + "\n"
+
+
+def render_documents(
+    result: AuditResult,
+    spec: Spec,
+    folder: Path,
+    provenance: Mapping[str, Any],
+    pdf: bool,
+    step: Callable[[str], AbstractContextManager[None]],
+) -> None:
+    with step("documents"):
+        from fairaudit.render.charts import Charts
+
+        charts = Charts(spec.report.colour, spec.report.accent, spec.currency)
+        markdown = render_text("evidence.md.j2", result, spec, chart=charts, provenance=provenance)
+        logo = spec.report.logo and data_uri(spec.report.logo.name, spec.report.logo.read_bytes())
+        with _firm_templates(spec):
+            shell = environment(spec, markdown=False).get_template("evidence.html.j2")
+            html = shell.render(page=to_page(markdown, charts.files), spec=spec, logo=logo)
+        (folder / "figures").mkdir(exist_ok=True)
+        for name, content in {
+            **charts.files,
+            "evidence.md": markdown.encode(),
+            "evidence.html": html.encode(),
+        }.items():
+            (folder / name).write_bytes(content)
+    if pdf:
+        with step("pdf"):
+            write_pdf(html, folder / "evidence.pdf", spec.as_of)

@@ -1,0 +1,53 @@
+"""The sandbox in which templates run, and the one place where users' text is escaped."""
+
+import re
+from functools import partial
+from typing import Any
+
+from jinja2 import ChoiceLoader, FileSystemLoader, PrefixLoader, StrictUndefined
+from jinja2.ext import Extension
+from jinja2.sandbox import SandboxedEnvironment
+from markupsafe import Markup
+
+from fairaudit.render import formats
+from fairaudit.resources import resource
+from fairaudit.spec.schema import Spec
+
+# An underscore between two letters is plain text, and column names are full of them.
+MARKUP = re.compile(r"[\\`*\[\]<>|#$&~]|(?<![^\W_])_|_(?![^\W_])|^[-+=](?=[-+= ]|$)")
+LIST_NUMBER = re.compile(r"^(\d+)(?=[.)] )")
+SPACE = re.compile(r"[\x00-\x20\x7f\x85\u2028\u2029]+")
+
+
+class LineStatements(Extension):
+    """A line that starts `%%` is a statement. Jinja's own kind eats the blank lines that Markdown needs."""
+
+    def preprocess(self, source: str, name: str | None, filename: str | None = None) -> str:
+        return re.sub(r"(?m)^%%(.*\n?)", r"{%\1%}", source)
+
+
+def _as_markdown(value: Any) -> Markup:
+    """A macro's output is already Markdown. Anything else is text. Either way it goes on one line."""
+    line = SPACE.sub(" ", formats.BLANK if value is None else str(value))
+    if isinstance(value, Markup):
+        return Markup(re.sub(r" (?=[.,](?: |$))", "", line.strip()))
+    return Markup(LIST_NUMBER.sub(r"\1\\", MARKUP.sub(r"\\\g<0>", line)))
+
+
+def environment(spec: Spec, markdown: bool = True) -> SandboxedEnvironment:
+    """A firm's template takes the place of ours, which it can still reach as `default/NAME`."""
+    shipped = FileSystemLoader(resource("templates"))
+    own = [FileSystemLoader(spec.report.templates)] if spec.report.templates else []
+    sandbox = SandboxedEnvironment(
+        loader=ChoiceLoader([*own, shipped, PrefixLoader({"default": shipped})]),
+        undefined=StrictUndefined,
+        autoescape=True,
+        optimized=False,  # each template renders once, so folding its constants costs more than it saves
+        finalize=_as_markdown if markdown else None,
+        extensions=["jinja2.ext.do", LineStatements],
+        keep_trailing_newline=True,
+    )
+    names = ("number", "percent", "change", "gap", "tiny", "day", "listing", "counted")
+    sandbox.filters |= {name: getattr(formats, name) for name in names}
+    sandbox.filters["money"] = partial(formats.money, currency=spec.currency)
+    return sandbox

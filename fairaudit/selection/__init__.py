@@ -1,0 +1,1 @@
+"""The candidates, the search over their blends, the front and the pick."""

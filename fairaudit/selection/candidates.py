@@ -1,0 +1,65 @@
+"""The prices that a blend may draw on."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairaudit import limits
+from fairaudit.corrections.tariff import Correction
+from fairaudit.errors import InputError, Problem
+from fairaudit.models.interface import Scored
+from fairaudit.spec.schema import Spec
+from fairaudit.stats.arrays import Floats
+
+# Under the mean, balance in each cell holds these at the unaware price.
+UNAWARE_UNDER_MEAN = ("kl_cell", "kl_barycentre")
+DUPLICATE = 1e-4  # the largest spread of log ratios between two prices that are one
+
+
+@dataclass(frozen=True)
+class Candidate:
+    price: Floats
+    needs_protected: bool = False
+    flips: tuple[Floats, Floats] | None = None  # each row's lowest and highest price over the attributes
+
+
+def as_candidate(model: Scored) -> Candidate:
+    if not model.flips:
+        return Candidate(model.price)
+    lows, highs = zip(*model.flips.values(), strict=True)
+    return Candidate(model.price, True, (np.min(lows, axis=0), np.max(highs, axis=0)))
+
+
+def candidates_for(
+    spec: Spec, scored: Mapping[str, Scored], corrections: Mapping[str, Correction]
+) -> tuple[dict[str, Candidate], dict[str, str]]:
+    """The candidates, and for each price left out a code for the reason."""
+    audited = next(iter(scored.values()))
+    every = {
+        name: as_candidate(model) for name, model in scored.items() if model.predicts == audited.predicts
+    }
+    for name, correction in corrections.items():
+        flips = correction.flips() if correction.flips and name in (spec.pareto.candidates or ()) else None
+        every[name] = Candidate(correction.price, correction.rule is None, flips)
+    if named := spec.pareto.candidates:
+        if wrong := [name for name in named if name in scored and name not in every]:
+            cause = f"'{wrong[0]}' does not predict {audited.predicts}, as the audited price does."
+            raise InputError(Problem(spec.where("pareto", "candidates"), cause, "Take it out of the list."))
+        return {n: every[n] for n in named if n in every}, {n: "unavailable" for n in named if n not in every}
+    chosen: dict[str, Candidate] = {}
+    left_out = {}
+    for name, candidate in every.items():
+        if candidate.needs_protected:
+            left_out[name] = "needs_protected"
+        elif name in UNAWARE_UNDER_MEAN and spec.sensitivity.principle.measure == "mean":
+            left_out[name] = "unaware"
+        elif any(
+            np.log(candidate.price[:20_000] / c.price[:20_000]).std() < DUPLICATE for c in chosen.values()
+        ):
+            left_out[name] = "duplicate"
+        elif len(chosen) == limits.CANDIDATES:
+            left_out[name] = "limit"
+        else:
+            chosen[name] = candidate
+    return chosen, left_out
