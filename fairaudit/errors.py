@@ -1,5 +1,7 @@
 """Errors that the user can put right, as distinct from bugs."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 
@@ -21,6 +23,21 @@ class InputError(Exception):
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.problems))
+
+
+class Problems(list[Problem]):
+    """Gathers the problems of several steps, so that a user can put them all right at once."""
+
+    @contextmanager
+    def gathered(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self.extend(error.problems)
+
+    def refuse(self) -> None:
+        if self:
+            raise InputError(*dict.fromkeys(self))
 
 
 class MachineError(Exception):
