@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 
 from fairaudit.errors import InputError, Problem
-from fairaudit.export.needs import factors_for, with_parts
-from fairaudit.export.record import Export, read_export
+from fairaudit.export.record import Export, read_export, with_parts
 from fairaudit.models.compose import Composite, blend_weights
 from fairaudit.models.load import load_model
-from fairaudit.portfolio.encode import encode, is_named
+from fairaudit.portfolio.encode import is_named
 from fairaudit.portfolio.load import load_policies
 from fairaudit.spec.paths import map_paths
+from fairaudit.spec.schema import ModelSpec
 from fairaudit.spec.suggest import did_you_mean, listing
 from fairaudit.stats.arrays import Codes, Floats
 
@@ -49,22 +49,22 @@ def _positive(price: Floats, subject: str, place: str) -> Floats:
 
 def _model_prices(
     export: Export,
-    names: list[str],
+    entries: Mapping[str, ModelSpec],
     folder: Path,
     policies: pl.DataFrame,
     codes: Mapping[str, Codes],
     place: str,
 ) -> dict[str, Floats]:
     prices: dict[str, Floats] = {}
-    for name in names:
+    for name, entry in entries.items():
         model = export.models[name]
         if model.learner:
             price = model.learner.predict(codes)
-        elif parts := model.entry.parts:
-            price = Composite([], blend_weights(model.entry)).combine([prices[part] for part in parts])
+        elif parts := entry.parts:
+            price = Composite([], blend_weights(entry)).combine([prices[part] for part in parts])
         else:
-            entry = map_paths(model.entry, folder.joinpath)
-            price = load_model(entry, model.inputs, f"{place} (model {name})").predict(policies)
+            located = map_paths(entry, folder.joinpath)
+            price = load_model(located, model.inputs, f"{place} (model {name})").predict(policies)
         prices[name] = _positive(price, f"The model '{name}'", place)
     return prices
 
@@ -73,23 +73,26 @@ def apply_export(folder: Path, path: Path, method: str = "selected") -> Quotes:
     export = read_export(folder)
     if problem := refusal(export, method):
         raise InputError(problem)
-    names = with_parts(export.tariff.models_for(method), {n: m.entry for n, m in export.models.items()})
+    entries = {name: ModelSpec.model_validate(model.entry) for name, model in export.models.items()}
+    names = with_parts(export.tariff.models_for(method), entries)
     models = [export.models[name] for name in names]
-    learnt = {*factors_for(export.tariff, method), *(n for m in models if m.learner for n in m.inputs)}
+    learnt = {*export.tariff.factors_for(method), *(n for m in models if m.learner for n in m.inputs)}
     columns = sorted(learnt.union(*(model.inputs for model in models)))
     numeric = [name for name in columns if name in export.numeric]
     labels = [name for name in columns if name not in numeric]
     policies = load_policies(path, numeric, labels, [export.id] if export.id else [])
 
     factors = {name: levels for name, levels in export.factors.items() if name in learnt}
-    codes = {name: each.codes.take(encode(each.coding, policies[name])) for name, each in factors.items()}
+    codes = {name: each.encode(policies[name]) for name, each in factors.items()}
     unseen = {
         name: (codes[name] == each.codes[-1]) & is_named(policies[name])
         for name, each in factors.items()
-        if not each.coding.ordered
+        if each.coding.edges is None
     }
-    scored = _model_prices(export, names, folder, policies, codes, str(path))
-    price = _positive(export.tariff.prices([method], codes, scored)[method], f"'{method}'", str(path))
+    scored = _model_prices(
+        export, {name: entries[name] for name in names}, folder, policies, codes, str(path)
+    )
+    price = _positive(export.tariff.price(method, codes, scored), f"'{method}'", str(path))
     ids = [policies[export.id]] if export.id and export.id in policies.columns else []
     return Quotes(
         pl.DataFrame([*ids, pl.Series("selected", price)]),

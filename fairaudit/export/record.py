@@ -1,32 +1,18 @@
 """export.json: what it takes to price a new policy, as plain data."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from fairaudit.corrections.tariff import Tariff
 from fairaudit.errors import InputError, Problem
+from fairaudit.export.format_1 import BlendedTariff
+from fairaudit.export.stored_models import StoredLevels, StoredModel
 from fairaudit.files.manifest import FORMAT, differences, read_manifest, read_versioned
-from fairaudit.fitting.learner import Learner
-from fairaudit.portfolio.book import Coding
 from fairaudit.spec.schema import ModelSpec
-from fairaudit.stats.arrays import Stored
 
 EXPORT = "export.json"
-
-
-@dataclass(frozen=True)
-class Levels:
-    coding: Coding  # without the labels that few policies held
-    codes: Stored  # for each level that is left, the code by which the learners know it
-
-
-@dataclass(frozen=True)
-class ExportedModel:
-    entry: ModelSpec  # its file's path leads from the export's folder
-    inputs: tuple[str, ...]  # the columns that it reads itself, and not through its parts
-    learner: Learner | None = None  # of a `fit:` model
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,9 +22,14 @@ class Export:
     methods: list[str]  # the prices that it can give
     needs_protected: list[str]  # those that the audit gave, and that no export can
     numeric: list[str]  # the columns that the audit read as numbers; the rest are labels
-    factors: dict[str, Levels]
-    models: dict[str, ExportedModel]
-    tariff: Tariff
+    factors: dict[str, StoredLevels]
+    models: dict[str, StoredModel]
+    tariff: BlendedTariff
+
+
+def with_parts(names: Iterable[str], entries: Mapping[str, ModelSpec]) -> list[str]:
+    """The models, each after those that it is built from."""
+    return list(dict.fromkeys(n for name in names for n in (*with_parts(entries[name].parts, entries), name)))
 
 
 def dump_export(export: Export, folder: Path) -> None:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from fairaudit.corrections.tariff import Tariff, without_small_levels
 from fairaudit.errors import InputError, Problem
-from fairaudit.export.needs import factors_for, with_parts
-from fairaudit.export.record import Export, ExportedModel, dump_export
-from fairaudit.export.small_levels import Merges, kept_levels, merged_learner, merged_tariff
+from fairaudit.export.record import Export, dump_export, with_parts
+from fairaudit.export.stored_models import StoredModel
+from fairaudit.export.storing import Merges, stored_fit, stored_levels, stored_tariff
 from fairaudit.fitting.reference_models import FittedModel
 from fairaudit.models.interface import Scored
 from fairaudit.models.load import model_file
@@ -35,15 +35,16 @@ def check_export(spec: Spec, stages: Collection[str]) -> None:
             raise InputError(Problem(spec.where("models", name), cause, remedy))
 
 
-def _model(entry: ModelSpec, scored: Scored, copy: Path, folder: Path, merges: Merges) -> ExportedModel:
-    entry = entry.model_copy(update={"check_column": None, "flipped": {}})
-    if isinstance(scored.model, FittedModel):
-        return ExportedModel(entry, scored.model.inputs, merged_learner(scored.model.learner, merges))
+def _model(entry: ModelSpec, scored: Scored, copy: Path, folder: Path, merges: Merges) -> StoredModel:
     if file := model_file(entry):
         copy = copy.with_name(f"{copy.name}-{file.name}")
         (folder / copy.parent).mkdir(exist_ok=True)
         shutil.copyfile(file, folder / copy)
-    return ExportedModel(map_paths(entry, lambda _: copy), () if entry.parts else scored.model.inputs)
+    keys = map_paths(entry, lambda _: copy).model_dump(
+        mode="json", exclude_defaults=True, exclude={"check_column", "flipped"}
+    )
+    learner = stored_fit(scored.model.learner, merges) if isinstance(scored.model, FittedModel) else None
+    return StoredModel(keys, () if entry.parts else scored.model.inputs, learner)
 
 
 def write_export(
@@ -61,12 +62,13 @@ def write_export(
     )
     methods = [method for method, needs in made if not needs and method != tariff.audited]
     merges = {name: without_small_levels(portfolio, factor) for name, factor in portfolio.factors.items()}
-    needed = with_parts((name for method in methods for name in tariff.models_for(method)), spec.models)
+    stored = stored_tariff(tariff, merges)
+    needed = with_parts((name for method in methods for name in stored.models_for(method)), spec.models)
     models = {
         name: _model(spec.models[name], scored[name], Path("models", str(number)), folder, merges)
         for number, name in enumerate(needed, start=1)
     }
-    factors = {name for method in methods for name in factors_for(tariff, method)}
+    factors = {name for method in methods for name in stored.factors_for(method)}
     factors |= {name for model in models.values() if model.learner for name in model.inputs}
     read = factors | {name for model in models.values() for name in model.inputs}
     export = Export(
@@ -74,9 +76,9 @@ def write_export(
         methods=methods,
         needs_protected=[method for method, needs in made if needs and method != tariff.audited],
         numeric=sorted(name for name in read if portfolio.frame[name].dtype.is_numeric()),
-        factors={n: kept_levels(f.coding, merges[n]) for n, f in portfolio.factors.items() if n in factors},
+        factors={n: stored_levels(f.coding, merges[n]) for n, f in portfolio.factors.items() if n in factors},
         models=models,
-        tariff=merged_tariff(tariff, merges),
+        tariff=stored,
     )
     dump_export(export, folder)
     return export
