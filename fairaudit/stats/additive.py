@@ -10,10 +10,10 @@ from functools import cache
 from typing import Literal
 
 import numpy as np
-from numba import njit
 from scipy.special import expit, logit
 
 from fairaudit.stats.arrays import Codes, Floats, Stored, totals
+from fairaudit.stats.compiled import compiled
 
 Family = Literal["normal", "poisson", "binomial"]
 KNOTS = 8
@@ -70,7 +70,7 @@ def shrink(information: Floats, score: Floats, ordered: bool) -> tuple[Floats, f
     return curve + gain * score, freedom + float(gain @ information)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _step(
     moved: Codes,
     change: Floats,

@@ -49,7 +49,8 @@ def screen(
         total = weighted @ centred
         if total < 1e-12:
             continue
-        noise = float((totals(unit, weighted) ** 2).sum() / weight.sum())
+        # A policy's rows can cancel, as when it turns 25 halfway. That makes them no surer than lone rows.
+        noise = float(max((totals(unit, weighted) ** 2).sum(), weighted @ weighted) / weight.sum())
         spread[:, 0] += totals(block, weighted * centred, BLOCKS)
         for j, (size, ordered) in enumerate(shapes):
             cell = cross(fold, codes[j], size)

@@ -7,9 +7,9 @@ from os import cpu_count
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from fairaudit.stats.arrays import Codes, Floats, divide, totals
+from fairaudit.stats.compiled import compiled
 from fairaudit.stats.estimate import BLOCKS
 from fairaudit.stats.partition import representatives
 from fairaudit.stats.ranks import lift_scores
@@ -46,7 +46,7 @@ class BlendSums:
     exposure: Floats  # blocks
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _mix(weights: Floats, columns: Floats, start: int, out: Floats) -> None:
     for row in range(len(out)):
         out[row] = 0.0
@@ -57,7 +57,7 @@ def _mix(weights: Floats, columns: Floats, start: int, out: Floats) -> None:
                 out[row] += weights[k] * column[row]
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _blend(
     weights: Floats, prices: Floats, loads: Floats, fall: Floats, rise: Floats, tolerance: float,
     price: Floats, moves: Any,
@@ -133,7 +133,7 @@ def objectives(book: Blends, sums: BlendSums, draws: Floats | None = None) -> Fl
     return _objectives(book, sums.weights, gini, _group_means(book, draws), moved)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _smooth_lift(
     price: Floats, volume: Floats, claim_price: Floats, claims: Floats, low: int, shift: int
 ) -> float:
@@ -161,7 +161,7 @@ def _smooth_lift(
     return lift / total
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _quick(
     weights: Floats, loads: Floats, prices: Floats, fall: Floats, rise: Floats, tolerance: float,
     exposure: Floats, volume: Floats, claim_prices: Floats, claims: Floats, low: int, shift: int,

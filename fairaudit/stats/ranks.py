@@ -1,9 +1,9 @@
 """Weighted ranks and quantiles, and the lift that follows from them."""
 
 import numpy as np
-from numba import njit
 
 from fairaudit.stats.arrays import Codes, Floats, divide, totals
+from fairaudit.stats.compiled import compiled
 
 EDGE_ROWS = 200_000  # band edges are a convention, so a sample sets them
 # Past this many, marks no longer fit in the processor's cache, and rows must come to them in rough order.
@@ -35,7 +35,7 @@ def band(values: Floats, edges: Floats) -> Codes:
     return codes
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _dealt(bits: Codes, weight: Floats, lowest: int, span: int, shift: int) -> tuple[Codes, Floats]:
     """The rows dealt into a few hundred piles of rising price."""
     ends = np.zeros((span >> shift) + 2, np.int64)
@@ -51,7 +51,7 @@ def _dealt(bits: Codes, weight: Floats, lowest: int, span: int, shift: int) -> t
     return dealt, weights
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _add_mass(bits: Codes, weight: Floats, marks: Codes, first: Codes, shift: int, mass: Floats) -> None:
     """Add each row's weight to the gap between marks that it falls in, or to the mark that it ties with."""
     last, lowest = len(marks) - 1, marks[0]

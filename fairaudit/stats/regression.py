@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
 from fairaudit.stats.arrays import Codes, Floats, chunks
+from fairaudit.stats.compiled import compiled
 from fairaudit.stats.estimate import BLOCKS, Estimate, jackknife
 from fairaudit.stats.ranks import EDGE_ROWS, quantiles
 
@@ -26,7 +26,7 @@ def spline(values: Floats, weight: Floats, knots: int = 12) -> Term:
     return Term(np.interp(values, at, np.arange(len(at))), len(at))
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _add_moments(position: Floats, y: Floats, weight: Floats, block: Codes, moments: Floats) -> None:
     column, value = np.empty(2 * len(position), np.int64), np.empty(2 * len(position))
     for row in range(len(y)):

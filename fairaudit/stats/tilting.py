@@ -13,6 +13,7 @@ import numpy as np
 from numba import njit
 
 from fairaudit.stats.arrays import Flags, Floats
+from fairaudit.stats.compiled import compiled
 
 BATCH_ATOMS = 50_000  # for each thread's turn
 ITERATIONS = 60
@@ -29,9 +30,7 @@ class Tilt:
     residual: Floats  # the largest |E^Q[T]|, in standard deviations of that T under P
 
 
-kernel = njit(
-    cache=True, nogil=True, fastmath={"reassoc", "contract", "nsz"}, error_model="numpy", forceinline=True
-)
+kernel = compiled(fastmath={"reassoc", "contract", "nsz"}, error_model="numpy", forceinline=True)
 
 
 @njit(inline="always")
@@ -106,7 +105,7 @@ def _newton_step(q: Floats, t: Floats, free: Flags, first: bool, work: Floats) -
     return True
 
 
-@njit(cache=True, nogil=True, error_model="numpy", forceinline=True)
+@compiled(error_model="numpy", forceinline=True)
 def _solve(p: Floats, t: Floats, q: Floats, eta: Floats, divergence: Floats, residual: Floats) -> None:
     size = t.shape[1]
     work, trial, free = np.zeros((size + 3, size)), np.zeros(size), np.ones(size, np.bool_)

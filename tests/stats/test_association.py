@@ -64,3 +64,12 @@ def test_shap_score_for_nominal_groups_is_the_correlation_ratio() -> None:
     f = stats.f_oneway(*(values[group == g] for g in range(3))).statistic
     found = shap_score(np.array([values, 1e-6 * values]), group, True, ONES, BLOCK)
     assert found.value == pytest.approx([(2 * f / (2 * f + ROWS - 3)) ** 0.5] * 2)
+
+
+def test_screen_takes_an_attribute_that_changes_within_every_policy() -> None:
+    policy, older = UNIT // 2, UNIT % 2
+    area = np.random.default_rng(6).integers(3, size=ROWS // 2)[policy]
+    shapes = [(2, False), (3, False)]
+    r2, _, together = screen([older, area], shapes, 24.0 + older[None], ONES, policy, policy % BLOCKS)
+    assert r2.value == pytest.approx([1, 0], abs=1e-3)
+    assert np.isfinite(together).all()
