@@ -8,7 +8,7 @@ from fairaudit.portfolio.book import Portfolio
 from fairaudit.stats.arrays import Floats
 from fairaudit.stats.regression import Term, spline
 
-KNOTS = 10
+KNOTS = 10  # about one for each decile; a control with no more levels than this gets a dummy for each
 
 
 def cost_terms(portfolio: Portfolio, cost: Floats | None) -> list[Term]:

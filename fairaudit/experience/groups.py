@@ -11,7 +11,9 @@ from fairaudit.results.records import SMALLEST_CELL, Measurement, table
 from fairaudit.stats.arrays import Codes, Flags, Floats, count_units, cross, divide, totals
 from fairaudit.stats.estimate import BLOCKS, Estimate, jackknife
 
-SMALLEST_SHARE = 0.005  # of exposure; a smaller group does not set a lowest-over-highest ratio
+# Of exposure. A smaller group does not set a lowest-over-highest ratio, which picks out extremes: at
+# 50,000 policies it has under 250, and a mean price with a standard error of 3% or more.
+SMALLEST_SHARE = 0.005
 
 
 def policy_blocks(portfolio: Portfolio) -> Codes:
@@ -92,7 +94,18 @@ class Groups:
         return figures - figures[..., [reference]] * (1 if shown else np.nan)
 
     def ratio(self, price: Floats) -> tuple[Floats, Estimate]:
-        """Each group's mean price, and its ratio to the reference group's."""
+        """Each group's mean price Σ exposure x price / Σ exposure, and its ratio to the reference group's.
+
+        A ratio other than 1 is a departure from demographic parity (Dwork and others, 2012). Its interval
+        is the block jackknife's, on the log scale.
+
+        >>> from types import SimpleNamespace
+        >>> sex = Attribute("sex", "category", ("F", "M"), np.repeat([0, 1], 200), reference=0)
+        >>> groups = group_by(SimpleNamespace(rows=400, exposure=np.ones(400), policy=None), sex)
+        >>> means, ratio = groups.ratio(np.repeat([400.0, 440], 200))
+        >>> print(means, ratio.value.round(3))
+        [400. 440.] [1.  1.1]
+        """
         sums = self.sums(self.weight * price)
         gap = jackknife(
             lambda s, w: self.against_reference(np.log(s / w)), sums, self.exposure, blocks=self.blocks

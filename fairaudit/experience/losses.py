@@ -30,11 +30,11 @@ class Losses:
             cell, count = cross(strata, cell, groups.size), int(strata.max()) + 1
         claims = self.capped if capped else self.actual
         expected = price * self.volume
-        book = experience(claims, expected, cell, (count, groups.size), groups.unit, self.cap is None)
+        sums = experience(claims, expected, cell, (count, groups.size), groups.unit, self.cap is None)
         if self.scale is None:
-            return book
-        scaled = totals(cell, expected * self.scale, book.expected.size).reshape(count, -1)
-        return replace(book, scale=divide(scaled, book.expected, 1))
+            return sums
+        scaled = totals(cell, expected * self.scale, sums.expected.size).reshape(count, -1)
+        return replace(sums, scale=divide(scaled, sums.expected, 1))
 
     def held_out(self, portfolio: Portfolio) -> "Losses":
         """The claims on which accuracy is measured: the holdout's, where the spec marks one."""
@@ -113,12 +113,17 @@ class Calibration:
 def calibration(
     portfolio: Portfolio, losses: Losses, price: Floats, groups: Groups, strata: Codes | None = None
 ) -> Calibration:
-    book = losses.by_group(price, groups, True, strata)
+    """Each group's A/E over its stratum's, by `over_stratum`, which has the formula and an example.
+
+    With no `strata` the stratum is the book. With price bands it is a test of multicalibration
+    (Hébert-Johnson and others, 2018).
+    """
+    sums = losses.by_group(price, groups, True, strata)
     cell = groups.codes if strata is None else cross(strata, groups.codes, groups.size)
-    actual = totals(cell, losses.actual, book.actual.size).reshape(book.actual.shape)
-    level = divide(actual.sum(axis=1), book.expected.sum(axis=1))[:, None]
+    actual = totals(cell, losses.actual, sums.actual.size).reshape(sums.actual.shape)
+    level = divide(actual.sum(axis=1), sums.expected.sum(axis=1))[:, None]
     policies = groups.policies if strata is None else count_policies(portfolio, cell, actual.size)
-    estimate = over_stratum(book)
+    estimate = over_stratum(sums)
     flat = Estimate(*(a.ravel() for a in (estimate.value, estimate.low, estimate.high, estimate.p)))
-    uncapped = divide(actual, book.expected * level).ravel()
-    return Calibration(flat, uncapped, actual.ravel(), book, policies, groups)
+    uncapped = divide(actual, sums.expected * level).ravel()
+    return Calibration(flat, uncapped, actual.ravel(), sums, policies, groups)

@@ -12,6 +12,8 @@ from fairaudit.spec.schema import Predicts, Spec
 from fairaudit.stats.arrays import Floats
 
 CHARGED = "charged_premium"
+HALF_PENNY = 0.0051  # the most that rounding to the penny moves a price, with room for binary fractions
+SAME_WITHIN = 1e-3  # of the price: half a penny is no rounding of a small figure, such as a frequency
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Price:
 
 def _same(first: Floats, second: Floats) -> bool:
     """To the penny, since a stored column is often a model's score rounded."""
-    return first is second or bool(np.all(abs(first - second) <= np.minimum(0.0051, 1e-3 * first)))
+    return first is second or bool(np.all(abs(first - second) <= np.minimum(HALF_PENNY, SAME_WITHIN * first)))
 
 
 def prices_for(spec: Spec, portfolio: Portfolio, scored: Mapping[str, Scored]) -> list[Price]:

@@ -2,6 +2,7 @@
 
 A contribution has two parts: a table by level, which is applied to every row, and what the factor's
 SHAP values add to that on a sample. The tables carry most of it, so little sampling error is left.
+In an additive model a factor's SHAP value is its table, centred (Lundberg and Lee, 2017).
 """
 
 from collections.abc import Mapping
@@ -16,11 +17,19 @@ from fairaudit.models.interface import Scored
 from fairaudit.portfolio.book import Portfolio
 from fairaudit.stats.additive import fit_additive
 from fairaudit.stats.arrays import Codes, Floats, divide, totals
+from fairaudit.stats.estimate import ROUNDING
 
 SWEEPS = 40
+# At this R² the tables leave 7% of the log price's deviation, and trees are not worth fitting.
 ADDITIVE_ENOUGH = 0.995
 SURROGATE_SHAP_ROWS = 5_000
-SMALLEST_DIRECT = 0.01  # of the price
+FEWEST_SHAP_ROWS = 50  # for each group, however many groups share the sample
+# A price column follows an attribute where a group's residuals are CLEAR_DIRECT standard errors from nil,
+# which chance gives under one time in a million, and two groups' effects differ by SMALLEST_DIRECT.
+CLEAR_DIRECT, SMALLEST_DIRECT = 5, 0.01
+# A table is kept if its deviation passes NOISE_ERRORS standard errors of the mean residual, which noise in
+# a factor of under 17 levels does not reach on average, and SMALLEST_TABLE, a penny in £100.
+NOISE_ERRORS, SMALLEST_TABLE = 4, 1e-4
 
 
 @dataclass(frozen=True)
@@ -28,12 +37,17 @@ class Explanation:
     tables: Mapping[str, tuple[Codes, Floats]]  # a column's codes over the book, and each level's effect
     fidelity: float | None  # the surrogate's R² on the log price; None where the model explains itself
     rows: Codes = field(default_factory=lambda: np.zeros(0, np.intp))
-    weight: Floats = field(default_factory=lambda: np.zeros(0))  # exposure, over the chance of being sampled
+    weight: Floats = field(default_factory=lambda: np.zeros(0))  # exposure, over the sampling rate
     residuals: Mapping[str, Floats] = field(default_factory=dict)
     direct: tuple[str, ...] = ()  # attributes that a price column follows even at equal factors
 
     def contribution(self, name: str, rows: Codes) -> Floats:
-        """At `rows`, which must be the sampled ones if there are any."""
+        """The factor's table plus its SHAP residual, at `rows`: the sampled ones, if there are any.
+
+        >>> cover = np.array([0, 1, 1]), np.array([-0.2, 0.1])
+        >>> Explanation({"cover": cover}, fidelity=1.0).contribution("cover", np.arange(3))
+        array([-0.2,  0.1,  0.1])
+        """
         codes, effect = self.tables.get(name, (None, None))
         table = np.zeros(len(rows)) if codes is None or effect is None else effect.take(codes[rows])
         return table + self.residuals.get(name, 0)
@@ -41,16 +55,16 @@ class Explanation:
 
 def stratified_rows(portfolio: Portfolio, groups: list[Groups], count: int) -> tuple[Codes, Floats]:
     """About `count` rows, half of them shared evenly between the groups, and their weights."""
-    reach = np.full(
+    limit = np.full(
         portfolio.rows, min(count if count >= portfolio.rows else count // 2, portfolio.rows), np.int32
     )
-    each = max(count // 2 // max(sum(g.size for g in groups), 1), 50)
+    each = max(count // 2 // max(sum(g.size for g in groups), 1), FEWEST_SHAP_ROWS)
     for g in groups:
         # The rows are in random order, so a rare group is covered by reading further down the book.
         depth = np.minimum(each * portfolio.rows / np.maximum(g.policies, 1), portfolio.rows).astype(np.int32)
-        np.maximum(reach, depth.take(g.codes), out=reach)
-    rows = np.flatnonzero(np.arange(portfolio.rows, dtype=np.int32) < reach)
-    return rows, portfolio.exposure[rows] * portfolio.rows / reach[rows]
+        np.maximum(limit, depth.take(g.codes), out=limit)
+    rows = np.flatnonzero(np.arange(portfolio.rows, dtype=np.int32) < limit)
+    return rows, portfolio.exposure[rows] * portfolio.rows / limit[rows]
 
 
 def _tables(
@@ -69,14 +83,14 @@ def explain_price(portfolio: Portfolio, design: Design, groups: list[Groups], au
     log_price = np.log(audited.price[: design.rows])
     effects, residual, unexplained = _tables(columns, shapes, log_price, weight)
     if audited.model.explain_rows:
-        rows, lifted = stratified_rows(portfolio, groups, audited.model.explain_rows)
+        rows, sample_weight = stratified_rows(portfolio, groups, audited.model.explain_rows)
         shap = audited.model.contributions(portfolio.frame[rows])
         tables = {name: (columns[name], effects[name]) for name in shap if name in columns}
         extra = {
             name: s - (effects[name].take(columns[name][rows]) if name in columns else 0)
             for name, s in shap.items()
         }
-        return Explanation(tables, None, rows, lifted, extra)
+        return Explanation(tables, None, rows, sample_weight, extra)
 
     # A price that uses an attribute outright would otherwise be blamed on that attribute's proxies.
     suspects = [g for g in groups if g.name not in columns and g.attribute.kind != "share"]
@@ -88,10 +102,10 @@ def explain_price(portfolio: Portfolio, design: Design, groups: list[Groups], au
         effects = {name: effect + effects.get(name, 0) for name, effect in more.items()}
     variance = float(np.cov(log_price, aweights=weight, ddof=0))
     # What the fit leaves in a factor that the price ignores is noise, which a scale-free score would rank.
-    floor = max(1e-4, 4 * np.sqrt(unexplained / design.rows))
+    floor = max(SMALLEST_TABLE, NOISE_ERRORS * np.sqrt(unexplained / design.rows))
     sizes = {name: np.sqrt(np.cov(e.take(columns[name][:20_000]), ddof=0)) for name, e in effects.items()}
     tables = {name: (columns[name], effect) for name, effect in effects.items() if sizes[name] > floor}
-    fidelity = 1 - float(divide(unexplained, variance, 0)) if variance > 1e-14 else 1.0
+    fidelity = 1 - float(divide(unexplained, variance, 0)) if variance > ROUNDING**2 else 1.0
     used = tuple(g.name for g in direct)
     if fidelity >= ADDITIVE_ENOUGH:
         return Explanation(tables, fidelity, direct=used)
@@ -111,9 +125,11 @@ def explain_price(portfolio: Portfolio, design: Design, groups: list[Groups], au
         return Explanation(tables, max(fidelity, 0), direct=used)
     left = residual[check] - booster(trees).predict(sample[check])
     fidelity = 1 - (1 - fidelity) * float(weight[check] @ left**2 / (weight[check] @ residual[check] ** 2))
-    rows, lifted = stratified_rows(portfolio, groups, SURROGATE_SHAP_ROWS)
+    rows, sample_weight = stratified_rows(portfolio, groups, SURROGATE_SHAP_ROWS)
     values = np.asarray(booster(trees).predict(matrix(rows), pred_contrib=True)).T[:-1]
-    return Explanation(tables, max(fidelity, 0), rows, lifted, dict(zip(columns, values, strict=True)), used)
+    return Explanation(
+        tables, max(fidelity, 0), rows, sample_weight, dict(zip(columns, values, strict=True)), used
+    )
 
 
 def _follows(
@@ -126,7 +142,7 @@ def _follows(
     """Whether the price still differs by group, clearly and materially, once the factors are allowed for."""
     codes = groups.codes[: len(weight)]
     sums = totals(codes, weight * residual, groups.size)
-    if not (abs(sums) > 5 * np.sqrt(totals(codes, (weight * residual) ** 2, groups.size))).any():
+    if not (abs(sums) > CLEAR_DIRECT * np.sqrt(totals(codes, (weight * residual) ** 2, groups.size))).any():
         return False
     effects, _, _ = _tables(
         {**columns, groups.name: groups.codes}, [*shapes, (groups.size, False)], residual, weight

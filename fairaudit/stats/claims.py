@@ -1,8 +1,8 @@
 """Actual over expected, with intervals that hold for heavy-tailed claims.
 
 A group's own variance is too small just when it has had no large claim, so the dispersion is pooled
-and a group earns its own only as its claims mount up. Totals of amounts follow a gamma law, and totals
-of counts a quasi-Poisson one. An interval is the set of true ratios that the test would not reject.
+and a group earns its own only as its claims mount up. Totals of amounts have a gamma distribution, and
+totals of counts a quasi-Poisson one. An interval is the set of true ratios that the test would not reject.
 """
 
 from collections.abc import Callable
@@ -12,11 +12,18 @@ import numpy as np
 from scipy.special import betainc, gammainc, ndtri, stdtr, stdtrit
 
 from fairaudit.stats.arrays import Codes, Floats, cross, divide, totals
-from fairaudit.stats.estimate import Estimate
+from fairaudit.stats.estimate import SIGNIFICANCE, Estimate
 
+# The usual large-loss threshold. Of lognormal claims with a log deviation of 1.5, the top 1% hold a fifth
+# of the cost and three quarters of the second moment.
 CAP_QUANTILE = 0.99
-HALF_CREDIBLE = 300  # claims at which a group's own dispersion gets half the weight
-CLEAR = 2.5  # standard errors by which a group's claims must differ in size before that is allowed for
+# Claims at which a group's own dispersion gets half the weight: Bühlmann's k. From n capped claims its
+# log has a variance of about 6 / n, so this expects groups' true dispersions to differ by about 14%.
+HALF_CREDIBLE = 300
+# Standard errors by which a group's claims must differ in size before that is allowed for. A group
+# like the rest passes one time in 80, so an attribute with four groups does one time in 20.
+CLEAR = 2.5
+TOLERANCE = 1e-12  # of an interval's ends, on a scale from 0 to 1
 
 
 @dataclass(frozen=True)
@@ -33,14 +40,20 @@ class Experience:
 
     @property
     def dispersion(self) -> float:
-        """Variance over mean."""
+        """φ = Σ residual² / Σ actual: the variance of claims over their mean (Wedderburn, 1974)."""
         return float(divide(self.squares.sum(), np.maximum(self.actual, 0).sum()))
 
 
 def claim_scales(amounts: Floats, group: Codes, groups: int) -> Floats:
     """Each group's typical claim over the book's: a ratio of geometric means, which large claims barely move.
 
-    A group has no scale of its own until its difference from the rest is clear.
+    A group has no scale of its own until its difference from the rest is clear. With m its mean log claim
+    less the book's, and z that in standard errors, the scale is exp(m max(1 - (CLEAR / z)⁴, 0)): a
+    steeper form of the non-negative garrote (Breiman, 1995).
+
+    >>> amounts = np.tile([500.0, 2000, 2000, 8000], 100)  # the second group's are four times the first's
+    >>> claim_scales(amounts, np.tile([0, 0, 1, 1], 100), 2).round(2)
+    array([0.5, 2. ])
     """
     logs = np.log(amounts) - np.log(amounts).mean()
     claims = np.bincount(group, minlength=groups)
@@ -56,8 +69,8 @@ def experience(
     """`cell` indexes `shape`. Rows that share a `unit` (a policy or an area) are not independent."""
     size = shape[0] * shape[1]
     claimed = np.flatnonzero(actual != 0)
-    observed, due = totals(cell[claimed], actual[claimed], size), totals(cell, expected, size)
-    residual = actual - expected * divide(observed, due, 0).take(cell)
+    observed, predicted = totals(cell[claimed], actual[claimed], size), totals(cell, expected, size)
+    residual = actual - expected * divide(observed, predicted, 0).take(cell)
     powers = residual**2
     squares = totals(cell, powers, size)
     if unit is not None:
@@ -73,25 +86,32 @@ def experience(
         squares = clustered if clustered.sum() > squares.sum() else squares
     freedom = max(float(divide(2 * powers.sum() ** 2, powers @ powers, 1)), 1)
     claims = np.bincount(cell[claimed], minlength=size).astype(float)
-    observed, due, claims, squares = (a.reshape(shape) for a in (observed, due, claims, squares))
-    return Experience(observed, due, claims, squares, freedom, counts)
+    observed, predicted, claims, squares = (a.reshape(shape) for a in (observed, predicted, claims, squares))
+    return Experience(observed, predicted, claims, squares, freedom, counts)
 
 
 def _credible(
-    book: Experience, squares: Floats, actual: Floats, claims: Floats, scale: Floats | float
+    sums: Experience, squares: Floats, actual: Floats, claims: Floats, scale: Floats | float
 ) -> Floats:
-    """Dispersion is in proportion to the size of claims, so it is pooled at a common size."""
-    pooled = scale * divide((book.squares / book.scale).sum(), np.maximum(book.actual, 0).sum())
+    """Each cell's dispersion: pooled x (own / pooled)^Z, with Z = n / (n + k) for n claims (Bühlmann, 1967).
+
+    Dispersion is in proportion to the size of claims, so it is pooled at a common size.
+    """
+    pooled = scale * divide((sums.squares / sums.scale).sum(), np.maximum(sums.actual, 0).sum())
     own = divide(squares, np.maximum(actual, 0) * pooled, 1)
     return pooled * own ** (claims / (claims + HALF_CREDIBLE))
 
 
 def _invert(below: Callable[[Floats], Floats], null: Floats, freedom: float) -> tuple[Floats, Floats, Floats]:
-    """`below` is the chance of a result under the one seen. It falls as its argument goes from 0 to 1."""
-    tail = stdtrit(freedom, 0.025)
+    """The ends of the interval, by bisection, and the p-value of the parameter `null`.
+
+    `below` is the probability of a result under the one observed, and falls as the parameter goes from
+    0 to 1. It may never reach a tail, as with no claims, and that end of the interval is then 0 or 1.
+    """
+    tail = stdtrit(freedom, SIGNIFICANCE / 2)
     target = np.reshape([-tail, tail], (2,) + (1,) * null.ndim)
     low, high = np.zeros((2, *null.shape)), np.ones((2, *null.shape))
-    for _ in range(36):
+    while (high - low).max(initial=0) > TOLERANCE:
         middle = (low + high) / 2
         above = ndtri(below(middle)) > target
         low, high = np.where(above, middle, low), np.where(above, high, middle)
@@ -100,60 +120,96 @@ def _invert(below: Callable[[Floats], Floats], null: Floats, freedom: float) -> 
     return ends[0], ends[1], p
 
 
-def over_expected(book: Experience) -> Estimate:
-    """Each cell's actual over expected."""
-    actual = np.maximum(book.actual, 0)
-    dispersion = _credible(book, book.squares, actual, book.claims, book.scale)
-    mean_claim = book.scale * divide((actual / book.scale).sum(), book.claims.sum())
+def over_expected(sums: Experience) -> Estimate:
+    """Each cell's actual over expected, A / E.
+
+    With φ the dispersion and r the true ratio, a total of amounts is gamma with mean r E and variance
+    φ r E. For counts, r E / φ is gamma with shape A / φ + 1/2, which is Jeffreys' interval (Cai, 2005).
+
+    Thirty Poisson claims where twenty were expected:
+
+    >>> claims = np.array([[30.0]])
+    >>> found = over_expected(Experience(claims, np.array([[20.0]]), claims, claims, 1e9, counts=True))
+    >>> print(found.value, found.low.round(2), found.high.round(2))
+    [[1.5]] [[1.03]] [[2.11]]
+    """
+    actual = np.maximum(sums.actual, 0)
+    dispersion = _credible(sums, sums.squares, actual, sums.claims, sums.scale)
+    mean_claim = sums.scale * divide((actual / sums.scale).sum(), sums.claims.sum())
 
     def below(odds: Floats) -> Floats:
-        mean = book.expected * odds / (1 - odds)
-        if book.counts:
+        mean = sums.expected * odds / (1 - odds)
+        if sums.counts:
             return np.asarray(1 - gammainc(actual / dispersion + 0.5, mean / dispersion))
         return np.maximum(gammainc(mean / dispersion, actual / dispersion), np.exp(-mean / mean_claim) / 2)
 
     with np.errstate(all="ignore"):
-        low, high, p = _invert(below, np.where(book.expected > 0, 0.5, np.nan), book.freedom)
-        return Estimate(divide(book.actual, book.expected), low / (1 - low), high / (1 - high), p)
+        low, high, p = _invert(below, np.where(sums.expected > 0, 0.5, np.nan), sums.freedom)
+        return Estimate(divide(sums.actual, sums.expected), low / (1 - low), high / (1 - high), p)
 
 
-def over_stratum(book: Experience) -> Estimate:
-    """Each cell's actual over expected, as a ratio to that of its whole stratum."""
+def over_stratum(sums: Experience) -> Estimate:
+    """Each cell's actual over expected, as a ratio to that of its whole stratum: (A / ΣA) / (E / ΣE).
+
+    Given the stratum's total, a cell's share of it has a beta distribution, of size ΣA / φ. For counts the
+    interval is Jeffreys' for a proportion (Brown, Cai and DasGupta, 2001).
+
+    A group with 30% of the claims, and 20% of those expected:
+
+    >>> claims, expected = np.array([[30.0, 70]]), np.array([[50.0, 200]])
+    >>> found = over_stratum(Experience(claims, expected, claims, claims, 1e9, counts=True))[0, 0]
+    >>> print(found.value.round(2), found.low.round(2), found.high.round(2))
+    [1.5] [1.08] [1.97]
+    """
 
     def rest(cells: Floats) -> Floats:
         return np.maximum(cells.sum(axis=1, keepdims=True) - cells, 0)
 
-    actual = np.maximum(book.actual, 0)
-    total, claims = actual + rest(actual), book.claims + rest(book.claims)
-    seen, due = divide(actual, total), divide(book.expected, book.expected + rest(book.expected))
-    due = np.where((due > 0) & (due < 1), due, np.nan)
-    own = _credible(book, book.squares, actual, book.claims, book.scale)
-    others_scale = divide(rest(book.expected * book.scale), rest(book.expected), 1)
-    others = _credible(book, rest(book.squares), rest(actual), rest(book.claims), others_scale)
-    size = divide(total, own * (1 - due) + others * due)
+    actual = np.maximum(sums.actual, 0)
+    total, claims = actual + rest(actual), sums.claims + rest(sums.claims)
+    actual_share, expected_share = (
+        divide(actual, total),
+        divide(sums.expected, sums.expected + rest(sums.expected)),
+    )
+    expected_share = np.where((expected_share > 0) & (expected_share < 1), expected_share, np.nan)
+    own = _credible(sums, sums.squares, actual, sums.claims, sums.scale)
+    others_scale = divide(rest(sums.expected * sums.scale), rest(sums.expected), 1)
+    others = _credible(sums, rest(sums.squares), rest(actual), rest(sums.claims), others_scale)
+    size = divide(total, own * (1 - expected_share) + others * expected_share)
 
     def below(share: Floats) -> Floats:
-        if book.counts:
-            return np.asarray(1 - betainc(seen * size + 0.5, (1 - seen) * size + 0.5, share))
-        # The gamma law has no atom at zero, but a small group may well have no claim.
+        if sums.counts:
+            return np.asarray(1 - betainc(actual_share * size + 0.5, (1 - actual_share) * size + 0.5, share))
+        # The gamma distribution has no atom at zero, but a small group may well have no claim.
         none, every = np.exp(-claims * share) / 2, np.exp(-claims * (1 - share)) / 2
-        return np.asarray(np.clip(betainc(share * size, (1 - share) * size, seen), none, 1 - every))
+        return np.asarray(np.clip(betainc(share * size, (1 - share) * size, actual_share), none, 1 - every))
 
     with np.errstate(all="ignore"):
-        low, high, p = _invert(below, due, book.freedom)
-    return Estimate(seen / due, low / due, high / due, p)
+        low, high, p = _invert(below, expected_share, sums.freedom)
+    return Estimate(actual_share / expected_share, low / expected_share, high / expected_share, p)
 
 
-def over_reference(book: Experience, reference: int, volume: Floats) -> Estimate:
-    """Each group's claims for a unit of `volume`, over the reference group's. `book` has one stratum."""
+def over_reference(sums: Experience, reference: int, volume: Floats) -> Estimate:
+    """Each group's claims for a unit of `volume`, over the reference group's. `sums` has one stratum.
+
+    The ratio is (A / V) / (A_ref / V_ref). Its interval is that of the group's share of the pair's claims,
+    as in the conditional test of two Poisson rates (Przyborowski and Wilenski, 1940).
+
+    >>> claims, years = np.array([[100.0, 60]]), np.array([1000.0, 400])
+    >>> found = over_reference(Experience(claims, claims, claims, claims, 1e9, counts=True), 0, years)
+    >>> print(found.value.round(2), found.low.round(2), found.high.round(2))
+    [1.  1.5] [1.   1.09] [1.   2.06]
+    """
 
     def beside(cells: Floats) -> Floats:
         return np.column_stack([cells.ravel(), np.full(cells.size, cells.flat[reference])])
 
-    sums = {name: beside(getattr(book, name)) for name in ("actual", "claims", "squares")}
-    pairs = Experience(expected=beside(volume), freedom=book.freedom, counts=book.counts, **sums)
-    due = divide(volume, volume + volume[reference])
+    paired = {name: beside(getattr(sums, name)) for name in ("actual", "claims", "squares")}
+    pairs = Experience(expected=beside(volume), freedom=sums.freedom, counts=sums.counts, **paired)
+    expected_share = divide(volume, volume + volume[reference])
     ratio = over_stratum(pairs)[:, 0].through(
-        lambda relative: divide(relative * (1 - due), 1 - relative * due)
+        lambda relative: divide(relative * (1 - expected_share), 1 - relative * expected_share)
     )
-    return Estimate(*(np.where(np.arange(len(due)) == reference, 1, a) for a in vars(ratio).values()))
+    return Estimate(
+        *(np.where(np.arange(len(expected_share)) == reference, 1, a) for a in vars(ratio).values())
+    )

@@ -9,9 +9,13 @@ from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from fairaudit.stats.arrays import Floats, divide
 
+# A variance from B blocks has B - 1 degrees of freedom. At 100, Student's t is within 1.3% of the normal.
 BLOCKS = 100
-Z95 = float(ndtri(0.975))
-ROUNDING = 1e-7  # an effect this small is arithmetic noise, whatever its standard error
+SIGNIFICANCE = 0.05  # two-sided, of every test; intervals cover one less this
+Z95 = float(ndtri(1 - SIGNIFICANCE / 2))
+# A smaller effect is arithmetic noise, whatever its standard error. It is a penny in £100,000, and a
+# hundred times what the ridge in stats/regression.py takes from a group with 1% of the exposure.
+ROUNDING = 1e-7
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class Estimate:
         return Estimate(*(np.atleast_1d(a[index]) for a in (self.value, self.low, self.high, self.p)))
 
     def through(self, rising: Callable[[Floats], Floats]) -> "Estimate":
+        """The estimate of an increasing function of the figure, such as `np.exp`."""
         with np.errstate(over="ignore"):
             return Estimate(rising(self.value), rising(self.low), rising(self.high), self.p)
 
@@ -36,16 +41,34 @@ class Estimate:
 
 
 def normal(value: Floats, error: Floats) -> Estimate:
+    """Wald's interval and test (Wald, 1943): value ± 1.96 error, and p = 2 Φ(-|value| / error).
+
+    >>> found = normal(np.array([0.3]), np.array([0.2]))
+    >>> print(found.low.round(3), found.high.round(3), found.p.round(3))
+    [-0.092] [0.692] [0.134]
+    """
     p = 2 * ndtr(-divide(abs(value), error, np.inf))
     return Estimate(value, value - Z95 * error, value + Z95 * error, np.where(abs(value) < ROUNDING, 1.0, p))
 
 
 def jackknife(statistic: Callable[..., Floats], *sums: Floats, blocks: Any = BLOCKS) -> Estimate:
-    """Leave out one block of policies (or of areas) at a time.
+    """The delete-a-group jackknife (Kott, 2001): leave out one block of policies, or of areas, at a time.
+
+    With s_b the squared change in the figure when block b of B is left out,
+
+        variance = (B - 1) / B Σ s_b,    degrees of freedom = 2 (Σ s_b)² / Σ (s_b - mean s)².
+
+    The degrees of freedom of Student's t are Satterthwaite's (1946), and fall when a few blocks dominate.
 
     Each of `sums` has a row for each block. `statistic` maps their totals, under a leading axis of
     replicates, to a figure for each replicate. `blocks` is how many of the blocks bear on each figure.
-    The t law takes Satterthwaite's degrees of freedom, which fall when a few blocks dominate.
+
+    A mean premium, from four blocks' premium and exposure. It is 100 ± 3.182 x 10 / √3:
+
+    >>> premium, exposure = np.array([[90.0], [110], [90], [110]]), np.ones((4, 1))
+    >>> found = jackknife(np.divide, premium, exposure)
+    >>> print(found.value, found.low.round(1), found.high.round(1))
+    [100.] [81.6] [118.4]
     """
     replicates = [np.concatenate([(total := s.sum(axis=0))[None], total - s]) for s in sums]
     with np.errstate(all="ignore"):
@@ -58,13 +81,19 @@ def jackknife(statistic: Callable[..., Floats], *sums: Floats, blocks: Any = BLO
         freedom = divide(2 * spread**2, unevenness, count)
         freedom = np.minimum(np.clip(freedom, 1, count - 1), np.where(blocks > 1, blocks - 1, np.nan))
         error = np.sqrt(spread * (count - 1) / count)
-        half = stdtrit(freedom, 0.975) * error
+        half = stdtrit(freedom, 1 - SIGNIFICANCE / 2) * error
         p = 2 * stdtr(freedom, -divide(abs(value), error, np.inf))
         return Estimate(value, value - half, value + half, np.where(abs(value) < ROUNDING, 1.0, p))
 
 
-def holm(p: Floats, level: float = 0.05) -> float:
-    """The p-value below which Holm's step-down procedure rejects."""
+def holm(p: Floats, level: float = SIGNIFICANCE) -> float:
+    """The p-value below which Holm's (1979) step-down procedure rejects.
+
+    The k-th smallest of m p-values is compared with level / (m - k + 1), until one is not below it.
+
+    >>> holm(np.array([0.001, 0.04, 0.03]))  # 0.001 is below 0.05 / 3, but 0.03 is not below 0.05 / 2
+    0.025
+    """
     cutoffs = level / np.arange(len(p), 0, -1)
     kept = np.flatnonzero(~(np.sort(p) < cutoffs))
     return float(cutoffs[kept[0]]) if len(kept) else level

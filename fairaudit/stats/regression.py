@@ -10,7 +10,12 @@ from fairaudit.stats.compiled import compiled
 from fairaudit.stats.estimate import BLOCKS, Estimate, jackknife
 from fairaudit.stats.ranks import EDGE_ROWS, quantiles
 
+# Of the total weight. Each term has its own intercept, so the normal equations are singular without it.
+# It shrinks the effect of a group with a share s of the weight by RIDGE / s.
 RIDGE = 1e-11
+# A contrast is not identified where the ridge supplies more than this part of its precision. The part is
+# near 1 if the controls fix the group, and 1e-5 for ten policies in ten million, the least that is judged.
+RIDGE_PART = 1e-4
 
 
 class Term(NamedTuple):
@@ -21,6 +26,11 @@ class Term(NamedTuple):
 
 
 def spline(values: Floats, weight: Floats, knots: int = 12) -> Term:
+    """A linear spline, with knots at both ends and at weighted quantiles from 1% to 99%.
+
+    >>> spline(np.array([0.0, 5, 20]), np.ones(3), knots=2)
+    Term(position=array([0.  , 0.25, 1.  ]), size=2)
+    """
     inner = quantiles(values[:EDGE_ROWS], weight[:EDGE_ROWS], np.linspace(0.01, 0.99, knots))
     at = np.unique(np.r_[values.min(), inner, values.max()])
     return Term(np.interp(values, at, np.arange(len(at))), len(at))
@@ -47,7 +57,17 @@ def _add_moments(position: Floats, y: Floats, weight: Floats, block: Codes, mome
 def contrasts(
     y: Floats, weight: Floats, block: Codes, terms: Sequence[Term], contrast: Floats, blocks: Any = BLOCKS
 ) -> Estimate:
-    """Estimate each row of `contrast` times the first term's coefficients; NaN where not identified."""
+    """Each row c of `contrast` times the first term's coefficients; NaN where it is not identified.
+
+    The estimate is c'(X'WX)⁻¹X'Wy, weighted least squares (Aitken, 1935), and its interval is the block
+    jackknife's. Here a group pays 5% more at equal cover, though it also buys the dearer cover more often:
+
+    >>> row = np.arange(1200)
+    >>> group, cover = row % 2, (row % 6 > 2).astype(int)
+    >>> log_price, terms = 0.05 * group + 0.4 * cover, [Term(group, 2), Term(cover, 2)]
+    >>> contrasts(log_price, np.ones(1200), row // 12, terms, np.array([[-1.0, 1]])).value.round(6)
+    array([0.05])
+    """
     starts = np.cumsum([0] + [term.size for term in terms])
     size = int(starts[-1])
     moments = np.zeros((BLOCKS, size, size + 1))
@@ -62,7 +82,7 @@ def contrasts(
     def solve(sums: Floats) -> Floats:
         inverse = np.linalg.solve(sums[..., :-1] + ridge * np.eye(size), wanted)
         # Only the ridge holds up a contrast that the data leave open.
-        unidentified = ridge * (inverse * wanted).sum(axis=1) > 1e-4 * (wanted**2).sum(axis=0)
+        unidentified = ridge * (inverse * wanted).sum(axis=1) > RIDGE_PART * (wanted**2).sum(axis=0)
         return np.where(unidentified, np.nan, (inverse * sums[..., -1:]).sum(axis=1))
 
     return jackknife(solve, moments, blocks=blocks)
