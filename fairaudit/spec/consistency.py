@@ -14,6 +14,8 @@ Faults = Iterator[Fault]
 
 def inconsistencies(spec: Spec) -> Faults:
     yield from _portfolio(spec)
+    yield from _terms(spec)
+    yield from _street_price(spec)
     yield from _roles(spec)
     yield from _attributes(spec)
     yield from _models(spec)
@@ -38,6 +40,37 @@ def _portfolio(spec: Spec) -> Faults:
     if cost and cost.predicts != "cost":
         cause = f"'{book.expected_cost}' predicts {cost.predicts}, not cost."
         yield Fault(("portfolio", "expected_cost"), cause, "Name a cost model or a column.")
+
+
+def _terms(spec: Spec) -> Faults:
+    book, key = spec.portfolio, ("portfolio", "development")
+    if book.development and not (book.has_counts or book.has_amounts):
+        yield Fault(key, "There are no claims to develop.", "Name the claims, or remove development.")
+    elif book.development and not (book.date or (book.claims and book.claims.date and not book.claim_amount)):
+        yield Fault(key, "No date gives each claim its year.", "Add portfolio.date or portfolio.claims.date.")
+    if (renewal := spec.renewal) and renewal.reference_tenure is not None:
+        first = renewal.new_business_tenure
+        if first is not None and renewal.reference_tenure < first:
+            cause = f"It is below the tenure of new business, which is {first}."
+            yield Fault(("renewal", "reference_tenure"), cause, f"The first renewal is {first + 1}.")
+
+
+def _street_price(spec: Spec) -> Faults:
+    book, key = spec.portfolio, ("portfolio", "price_steps")
+    for name in ("price_steps", "premium_tax"):
+        if getattr(book, name) and book.premium is None:
+            yield Fault(("portfolio", name), "The premium is not named.", "Add portfolio.premium.")
+    yield from _repeats(key, book.price_steps)
+    audited = next(iter(spec.models.values()), None)
+    if book.price_steps and audited and (audited.predicts != "cost" or audited.column == book.premium):
+        cause = "The steps lead from a model of cost to the premium, and the first model is not one."
+        yield Fault(key, cause, "List the risk premium first under models.")
+    for n, step in enumerate(book.price_steps):
+        if step == book.premium:
+            yield Fault((*key, n), f"'{step}' is the premium, which ends the steps anyway.", "Take it out.")
+        elif step in (*spec.models, "charged_premium"):
+            remedy = "Rename the model or the column."
+            yield Fault((*key, n), f"'{step}' already names a price in the pack.", remedy)
 
 
 def _roles(spec: Spec) -> Faults:

@@ -49,6 +49,11 @@ class ClaimsSpec(Section):
     amount: Name | None = Field(
         default=None, description="Its claim amount column. Without one, the claims are only counted."
     )
+    date: Name | None = Field(
+        default=None,
+        description="Its accident date column, which puts each claim on the row that covered it.",
+    )
+    peril: Name | None = Field(default=None, description="Its column of perils, as the models name them.")
 
 
 class PortfolioSpec(Section):
@@ -72,8 +77,25 @@ class PortfolioSpec(Section):
     claim_count: Name | None = Field(default=None, description="Column of claim counts over the exposure.")
     claim_amount: Name | None = Field(default=None, description="Column of claim totals over the exposure.")
     claims: ClaimsSpec | None = Field(default=None, description="Claims held in a file of their own.")
+    development: dict[Annotated[int, Field(ge=1900, le=2200)], Annotated[float, Field(gt=0, le=100)]] = Field(
+        default={},
+        description="Factors that take claims to ultimate, by accident year, or else by the row's year. "
+        "A year that is not listed has 1.",
+    )
     premium: Name | None = Field(
         default=None, description="Column of annual premiums charged. With no `models`, it is audited."
+    )
+    price_steps: list[Name] = Field(
+        default=[],
+        max_length=limits.MODELS,
+        description="Columns of annual prices, in order, between the audited model and the premium.",
+    )
+    premium_tax: float = Field(
+        default=0.0,
+        ge=0,
+        lt=1,
+        description="The rate of tax that the premium, the ENBP and the price steps include, such as 0.12. "
+        "It is taken out of margins and loss ratios.",
     )
     expected_cost: Name | None = Field(
         default=None,
@@ -82,9 +104,12 @@ class PortfolioSpec(Section):
     holdout: Name | None = Field(
         default=None, description="Column that is true for rows that the firm's models were not trained on."
     )
-    date: Name | None = Field(default=None, description="Column of inception or renewal dates.")
+    date: Name | None = Field(
+        default=None,
+        description="Column of the dates on which each row's cover starts. It runs for its exposure.",
+    )
     date_format: Name | None = Field(
-        default=None, description="How `date` is written, such as `%d/%m/%Y`, where the values leave it open."
+        default=None, description="How dates are written, such as `%d/%m/%Y`, where the values leave it open."
     )
     factors: list[Name] = Field(min_length=1, max_length=limits.FACTORS, description="The rating factors.")
     categorical: list[Name] = Field(default=[], description="Numeric columns whose values are labels.")
@@ -282,6 +307,13 @@ class RenewalSpec(Section):
     new_business_tenure: int | None = Field(
         default=0, ge=0, le=9, description="The tenure of new business; `null` for a book of renewals only."
     )
+    reference_tenure: int | None = Field(
+        default=None,
+        ge=0,
+        le=9,
+        description="The tenure with which later renewals are compared, such as 1 for the first renewal. "
+        "Default: new business.",
+    )
     enbp: Name | None = Field(default=None, description="Column of equivalent new business prices.")
     by: list[Name] = Field(default=[], description="Columns to break down by, such as channel and product.")
     period: Literal["month", "quarter", "year"] = Field(
@@ -401,6 +433,8 @@ class Spec(Section):
         """Each column that must hold a positive annual price, with the key that names it."""
         if self.portfolio.premium:
             yield ("portfolio", "premium"), self.portfolio.premium
+        for n, step in enumerate(self.portfolio.price_steps):
+            yield ("portfolio", "price_steps", n), step
         if self.portfolio.expected_cost and self.portfolio.expected_cost not in self.models:
             yield ("portfolio", "expected_cost"), self.portfolio.expected_cost
         for name, model in self.models.items():
