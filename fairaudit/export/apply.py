@@ -9,10 +9,11 @@ import polars as pl
 
 from fairaudit.errors import InputError, Problem
 from fairaudit.export.record import Export, read_export, with_parts
-from fairaudit.models.compose import Composite, blend_weights
+from fairaudit.models.compose import Composite, part_weights
 from fairaudit.models.load import load_model
 from fairaudit.portfolio.encode import is_named
 from fairaudit.portfolio.load import load_policies
+from fairaudit.spec.parts import partial
 from fairaudit.spec.paths import map_paths
 from fairaudit.spec.schema import ModelSpec
 from fairaudit.spec.suggest import did_you_mean, listing
@@ -56,16 +57,17 @@ def _model_prices(
     place: str,
 ) -> dict[str, Floats]:
     prices: dict[str, Floats] = {}
+    perils = partial(entries)
     for name, entry in entries.items():
         model = export.models[name]
         if model.learner:
             price = model.learner.predict(codes)
         elif parts := entry.parts:
-            price = Composite([], blend_weights(entry)).combine([prices[part] for part in parts])
+            price = Composite([], part_weights(entry)).combine([prices[part] for part in parts])
         else:
             located = map_paths(entry, folder.joinpath)
             price = load_model(located, model.inputs, f"{place} (model {name})").predict(policies)
-        prices[name] = _positive(price, f"The model '{name}'", place)
+        prices[name] = price if name in perils else _positive(price, f"The model '{name}'", place)
     return prices
 
 

@@ -10,19 +10,24 @@ from fairaudit.stats.arrays import Floats
 CHECK_TOLERANCE = 1e-4  # room for single precision, in the firm's scoring or its warehouse
 MOST_ROUNDING = 0.01  # beyond this share of the score, a rounded column would prove nothing
 WRONG_SCALE = 50  # add-on covers can run at loss ratios of a few percent, so be generous
+SMALLEST_PERIL = 1 / 2000  # of the book's cost: 15p in £300. A frequency given as a cost is smaller still
 SAME_SCALE = 3
 FEWEST_CLAIMS = 10
 
 
-def check_positive(price: Floats, portfolio: Portfolio, place: str, subject: str = "The model") -> None:
-    bad = np.flatnonzero(~(np.isfinite(price) & (price > 0)))
+def check_positive(
+    price: Floats, portfolio: Portfolio, place: str, subject: str = "The model", *, nil: bool = False
+) -> None:
+    """`nil` allows zero, as for a peril that some policies do not cover."""
+    bad = np.flatnonzero(~(np.isfinite(price) & (price >= 0 if nil else price > 0)))
     if len(bad):
         first = bad[np.argmin(portfolio.source_row[bad])]
         cause = (
             f"{subject} gives no positive price for {len(bad):,} of {len(price):,} rows, "
             f"such as {price[first]:g} on data row {int(portfolio.source_row[first]) + 1:,}."
         )
-        remedy = "Give annual rates above zero, or leave those rows out with `portfolio.filter`."
+        rates = "0 where a policy lacks the cover" if nil else "annual rates above zero"
+        remedy = f"Give {rates}, or leave those rows out with `portfolio.filter`."
         raise InputError(Problem(place, cause, remedy))
 
 
@@ -41,8 +46,9 @@ def check_against(price: Floats, column: str, portfolio: Portfolio, place: str) 
     if not len(rows):
         raise InputError(Problem(place, f"Column '{column}' holds no scores.", "Fill it, or drop the key."))
     ours, theirs = price[rows], theirs[rows]
-    error = np.abs(theirs / ours - 1)
-    differs = error > CHECK_TOLERANCE + np.minimum(_rounding(theirs[:100_000]) / ours, MOST_ROUNDING)
+    scale = np.where(ours > 0, ours, 1.0)  # a peril may be nil
+    error = np.abs(theirs - ours) / scale
+    differs = error > CHECK_TOLERANCE + np.minimum(_rounding(theirs[:100_000]) / scale, MOST_ROUNDING)
     if not differs.any():
         return float(error.max())
     worst = np.argmax(error * differs)
@@ -51,7 +57,7 @@ def check_against(price: Floats, column: str, portfolio: Portfolio, place: str) 
         f"data row {int(portfolio.source_row[rows[worst]]) + 1:,} scores {ours[worst]:.6g} "
         f"against {theirs[worst]:.6g}."
     )
-    ratio = theirs / ours
+    ratio = theirs / scale
     if np.allclose(ratio, portfolio.exposure[rows], rtol=MOST_ROUNDING):
         remedy = "The column is the score times exposure: give annual rates."
     elif np.allclose(ratio, np.median(ratio), rtol=MOST_ROUNDING / 10):
@@ -77,13 +83,25 @@ def _experience(portfolio: Portfolio) -> dict[Predicts, float]:
     return means
 
 
-def check_scale(price: Floats, predicts: Predicts, portfolio: Portfolio, place: str) -> None:
+def _wrong_for_a_peril(predicts: Predicts, ratio: float) -> bool:
+    """A peril may be as rare as it likes, and its claims as large."""
+    too_high, too_low = ratio > WRONG_SCALE, ratio < SMALLEST_PERIL
+    return {"cost": too_high or too_low, "frequency": too_high, "severity": too_low}[predicts]
+
+
+def check_scale(
+    price: Floats, predicts: Predicts, portfolio: Portfolio, place: str, *, peril: bool = False
+) -> None:
     """Catch a frequency given as a cost, and the like."""
     mean = float(np.average(price, weights=portfolio.exposure))
+    if not mean:
+        return  # a peril that no audited policy has
     experience = _experience(portfolio)
     apart = {kind: max(mean / actual, actual / mean) for kind, actual in experience.items()}
     alike = [kind for kind in apart if apart[kind] < SAME_SCALE]
-    if predicts in apart:
+    if predicts in apart and peril:
+        wrong = _wrong_for_a_peril(predicts, mean / experience[predicts])
+    elif predicts in apart:
         wrong = apart[predicts] > WRONG_SCALE
     else:
         # A cost and a severity can be alike, but neither is ever like a frequency.

@@ -9,6 +9,7 @@ from fairaudit.models.checks import check_positive
 from fairaudit.models.compose import Composite
 from fairaudit.models.interface import Model
 from fairaudit.portfolio.book import Attribute, Portfolio
+from fairaudit.spec.parts import partial
 from fairaudit.spec.schema import Spec
 from fairaudit.stats.arrays import Floats
 
@@ -22,7 +23,7 @@ def flip_ranges(
 ) -> dict[str, tuple[Floats, Floats]]:
     """The lowest and highest price over the attribute's groups, for each model that takes it.
 
-    `models` lists each product or blend after its parts, as `compose` does.
+    `models` lists each composite after its parts, as `compose` does.
     """
     takers: list[str] = []
     for name, model in models.items():
@@ -32,6 +33,7 @@ def flip_ranges(
     if not takers:
         return {}
     ranges = {name: (prices[name].copy(), prices[name].copy()) for name in takers}
+    perils = partial(spec.models) - {next(iter(spec.models))}
     for group in range(attribute.size):
         others = attribute.codes != group
         if group == attribute.unknown or not others.any():
@@ -49,7 +51,7 @@ def flip_ranges(
                 rows = portfolio.frame.select(pl.col(list(set(model.inputs)))).filter(others)
                 price[others] = model.predict(rows.with_columns(changed))
             subject = f"With '{attribute.name}' changed, the model"
-            check_positive(price, portfolio, spec.where("models", name), subject)
+            check_positive(price, portfolio, spec.where("models", name), subject, nil=name in perils)
             low, high = ranges[name]
             np.minimum(low, price, out=low)
             np.maximum(high, price, out=high)

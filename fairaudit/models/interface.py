@@ -35,5 +35,6 @@ class Scored:
     price: Floats
     # For each attribute that it takes: each row's lowest and highest price over all the levels.
     flips: dict[str, tuple[Floats, Floats]] = field(default_factory=dict)
+    perils: dict[str, Floats] = field(default_factory=dict)  # each one's part of `price`; they sum to it
     out_of_fold: bool = False
     check_error: float | None = None  # the largest relative difference from `check_column`

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from fairaudit.errors import InputError, Problem
 from fairaudit.models.checks import check_against, check_positive, check_scale
-from fairaudit.models.compose import Composite, compose
+from fairaudit.models.compose import Composite, compose, peril_prices
 from fairaudit.models.flips import flip_ranges
 from fairaudit.models.interface import Model, Scored
 from fairaudit.portfolio.book import Portfolio
+from fairaudit.spec.parts import partial
 from fairaudit.spec.schema import Spec
 
 
@@ -19,19 +20,21 @@ def _score(name: str, model: Model, spec: Spec, portfolio: Portfolio, scored: Ma
         price = model.combine([part.price for part in parts])
     else:
         price = model.predict(portfolio.frame)
-    check_positive(price, portfolio, place)
+    peril = name in partial(spec.models)
+    check_positive(price, portfolio, place, nil=peril and name != next(iter(spec.models)))
     error = None
     if entry.check_column:
         error = check_against(
             price, entry.check_column, portfolio, spec.where("models", name, "check_column")
         )
-    if not parts:
-        check_scale(price, entry.predicts, portfolio, place)
+    if entry.sum or not parts:
+        check_scale(price, entry.predicts, portfolio, place, peril=peril)
     return Scored(
         name,
         model,
         entry.predicts,
         price,
+        perils=peril_prices(entry, price, parts),
         out_of_fold=bool(parts) and all(part.out_of_fold for part in parts),
         check_error=error,
     )

@@ -9,6 +9,7 @@ from fairaudit import limits
 from fairaudit.corrections.tariff import Correction
 from fairaudit.errors import InputError, Problem
 from fairaudit.models.interface import Scored
+from fairaudit.spec.parts import built_from, same_cover
 from fairaudit.spec.schema import Spec
 from fairaudit.stats.arrays import Floats
 
@@ -37,7 +38,9 @@ def candidates_for(
     """The candidates, and for each price left out a code for the reason."""
     audited = next(iter(scored.values()))
     every = {
-        name: as_candidate(model) for name, model in scored.items() if model.predicts == audited.predicts
+        name: as_candidate(model)
+        for name, model in scored.items()
+        if model.predicts == audited.predicts and same_cover(spec.models, name, audited.name)
     }
     for name, correction in corrections.items():
         flips = correction.flips() if correction.flips and name in (spec.pareto.candidates or ()) else None
@@ -49,8 +52,12 @@ def candidates_for(
         return {n: every[n] for n in named if n in every}, {n: "unavailable" for n in named if n not in every}
     chosen: dict[str, Candidate] = {}
     left_out = {}
+    # Nothing shows that a blend's parts each price the whole cover.
+    parts = built_from(spec.models, [audited.name])
     for name, candidate in every.items():
-        if candidate.needs_protected:
+        if name in parts:
+            left_out[name] = "part"
+        elif candidate.needs_protected:
             left_out[name] = "needs_protected"
         elif name in UNAWARE_UNDER_MEAN and spec.sensitivity.principle.measure == "mean":
             left_out[name] = "unaware"

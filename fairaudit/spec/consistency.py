@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from fairaudit import limits
-from fairaudit.spec.schema import CORRECTIONS, SOURCES, Key, ModelSpec, Spec, Threshold
+from fairaudit.spec.parts import built_from, partial, same_cover
+from fairaudit.spec.schema import COMPOSITES, CORRECTIONS, SOURCES, Key, ModelSpec, Spec, Threshold
 from fairaudit.spec.suggest import did_you_mean, listing
 from fairaudit.spec.validation import Fault
 
@@ -77,7 +78,7 @@ def _roles(spec: Spec) -> Faults:
     """An outcome or a price among the factors would explain everything, and hide every proxy."""
     book = spec.portfolio
     prices = [column for _, column in spec.price_columns()]
-    prices += [model.check_column for model in spec.models.values() if model.check_column]
+    prices += [name for model in spec.models.values() for name in (model.column, model.check_column) if name]
     prices += [spec.renewal.enbp] if spec.renewal and spec.renewal.enbp else []
     taken = dict.fromkeys(prices, "a price")
     roles = {
@@ -143,16 +144,17 @@ def _models(spec: Spec) -> Faults:
             yield from _composite(spec, name, model)
         elif model.fit:
             yield from _fitted(spec, name, model)
+        if model.offset is not None and not model.xgboost:
+            cause = "Only XGBoost's scores depend on whether there was an offset in training."
+            yield Fault((*key, "offset"), cause, "Remove it.")
         yield from _known((*key, "flipped"), model.flipped, spec.protected, "a protected attribute")
 
 
 def _composite(spec: Spec, name: str, model: ModelSpec) -> Faults:
-    key = ("models", name, "blend" if model.blend else "product")
+    key = ("models", name, next(kind for kind in COMPOSITES if getattr(model, kind)))
     yield from _known(key, model.parts, spec.models, "a model")
-    reached = set(model.parts)
-    for _ in spec.models:
-        reached |= {part for other in reached & spec.models.keys() for part in spec.models[other].parts}
-    if name in reached:
+    yield from _repeats(key, model.sum or ())
+    if name in built_from(spec.models, [name]):
         yield Fault(key, f"'{name}' is built from itself.", "Build it from other models.")
     elif all(part in spec.models for part in model.parts):
         kinds = sorted(spec.models[part].predicts for part in model.parts)
@@ -165,6 +167,9 @@ def _composite(spec: Spec, name: str, model: ModelSpec) -> Faults:
         if model.blend and set(kinds) != {model.predicts}:
             cause = f"The blend predicts {model.predicts}, but {parts}."
             yield Fault(key, cause, "Blend models that predict the same thing.")
+        if model.sum and (set(kinds) != {model.predicts} or model.predicts == "severity"):
+            cause = f"A sum adds costs, or adds frequencies. It predicts {model.predicts}, and {parts}."
+            yield Fault(key, cause, "Make each peril a product of its frequency and severity, and sum those.")
     if model.blend and abs(sum(model.blend.values()) - 1) > 1e-6:
         yield Fault(key, f"The weights sum to {sum(model.blend.values()):.7g}.", "Make them sum to 1.")
 
@@ -176,6 +181,9 @@ def _fitted(spec: Spec, name: str, model: ModelSpec) -> Faults:
     if lacking:
         cause = f"Fitting a {model.predicts} model needs claims that the spec does not name."
         yield Fault(("models", name, "fit"), cause, f"Add {' and '.join(lacking)}, or portfolio.claims.")
+    if name in partial(spec.models):
+        cause = "A model fitted here learns from all the claims, so it cannot price one peril."
+        yield Fault(("models", name, "fit"), cause, "Give the firm's model, or fit one for the whole cover.")
     if model.check_column:
         cause = "A model fitted here has no scores of the firm's to match."
         yield Fault(("models", name, "check_column"), cause, "Remove check_column.")
@@ -221,6 +229,9 @@ def _decisions(spec: Spec) -> Faults:
                 f"'{name}' predicts {spec.models[name].predicts}, and the audited price {audited.predicts}."
             )
             yield Fault(key, cause, "Take it out, or use it in a product.")
+        elif name in spec.models and not same_cover(spec.models, name, next(iter(spec.models))):
+            cause = f"'{name}' does not price the same perils as the audited price."
+            yield Fault(key, cause, "Take it out, or use it in a sum.")
     yield from _known(("justifications",), spec.justifications, spec.portfolio.factors, "a rating factor")
 
 

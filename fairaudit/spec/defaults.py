@@ -21,8 +21,8 @@ def _models(spec: Spec) -> dict[str, ModelSpec]:
         for name, model in unstated.items():
             if model.fit and book.has_counts and not book.has_amounts:
                 predicts[name] = "frequency"
-            elif model.blend:
-                predicts[name] = predicts.get(next(iter(model.blend)), "cost")
+            elif model.blend or model.sum:
+                predicts[name] = predicts.get(model.parts[0], "cost")
     return {
         name: model.model_copy(update={"predicts": predicts[name]}) for name, model in spec.models.items()
     }

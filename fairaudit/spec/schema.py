@@ -25,7 +25,8 @@ CORRECTIONS = (
     "multicalibrated",
     "transport",
 )
-SOURCES = ("column", "lightgbm", "xgboost", "catboost", "sklearn", "rating_table", "fit", "product", "blend")
+COMPOSITES = ("product", "sum", "blend")
+SOURCES = ("column", "lightgbm", "xgboost", "catboost", "sklearn", "rating_table", "fit", *COMPOSITES)
 
 
 class Section(BaseModel):
@@ -177,13 +178,22 @@ class ModelSpec(Section):
     product: list[Name] | None = Field(
         default=None, min_length=2, description="Models to multiply: a frequency and a severity."
     )
+    sum: list[Name] | None = Field(
+        default=None, min_length=2, description="Models to add up, such as one for each peril."
+    )
     blend: dict[str, Weight] | None = Field(
         default=None, min_length=1, description="Models to average, with weights that sum to 1."
     )
     predicts: Predicts = Field(
         default="cost",
-        description="What its output is. A blend follows its parts, and a fitted model predicts frequency "
-        "where the book has claim counts and no amounts.",
+        description="What its output is. A sum or blend follows its parts, and a fitted model predicts "
+        "frequency where the book has claim counts and no amounts.",
+    )
+    peril: Name | None = Field(default=None, description="The peril that it prices, as the claims name it.")
+    offset: bool | None = Field(
+        default=None,
+        description="Whether an XGBoost model was trained with log exposure as its `base_margin`. "
+        "Default: whichever matches `check_column`.",
     )
     check_column: Name | None = Field(
         default=None, description="Column of the firm's own scores. The run stops unless ours match."
@@ -193,10 +203,15 @@ class ModelSpec(Section):
         description="By attribute, a column of the same model's rates with that attribute changed.",
     )
 
+    @field_validator("peril", mode="before")
+    @classmethod
+    def _code_as_text(cls, value: Any) -> Any:
+        return str(value) if type(value) is int else value
+
     @property
     def parts(self) -> list[str]:
         """The models that it is built from."""
-        return [*(self.product or ()), *(self.blend or ())]
+        return [*(self.product or ()), *(self.sum or ()), *(self.blend or ())]
 
 
 class Threshold(Section):
@@ -437,8 +452,10 @@ class Spec(Section):
             yield ("portfolio", "price_steps", n), step
         if self.portfolio.expected_cost and self.portfolio.expected_cost not in self.models:
             yield ("portfolio", "expected_cost"), self.portfolio.expected_cost
+        # A term of a sum is nil for a policy without that cover.
+        terms = {part for model in self.models.values() for part in model.sum or ()}
         for name, model in self.models.items():
-            if model.column:
+            if model.column and name not in terms:
                 yield ("models", name, "column"), model.column
             for attribute, column in model.flipped.items():
                 yield ("models", name, "flipped", attribute), column
