@@ -9,52 +9,73 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from benchmarks.page import rewrite
 from benchmarks.validation import books
-from benchmarks.validation.__main__ import PAGE
+from benchmarks.validation.__main__ import main
 from benchmarks.validation.books import Book
-from benchmarks.validation.jobs import ours
+from benchmarks.validation.kinds import basic, families
 from benchmarks.validation.page import figures
 from benchmarks.validation.tally import Rate, tally
-from benchmarks.validation.trials import JUDGED, Trial, trials
+from benchmarks.validation.trials import JUDGED, Draw, Score, Trial
 
-TRIALS = trials(Path())
 KEYS = ["check", "attribute", "subject"]
 
 
 def test_false_alarms_and_coverage() -> None:
-    chosen = [trial for trial in TRIALS if trial.policies == 5000]
-    rates = tally(hit for trial in chosen for draw in range(5) for hit in ours(trial, draw))
-    alarms, covered = (
-        sum((r for k, r in rates.items() if k[0] == kind), Rate()) for kind in ("alarm", "coverage")
-    )
-    assert (alarms.draws, alarms.against(0, 0.05)) == (35, "met")
-    assert (covered.draws, covered.against(0.93, 1)) == (100, "met")
+    """The seeds are fixed, so the slice is held to 5% itself, with no allowance for sampling error."""
+    records = [tally([t.run(draw) for draw in range(9)]) for t in basic.CORRECT if t.policies == 5000]
+    alarms = [record["false_flags"] for record in records]
+    assert sum(alarms) <= 0.05 * 9 * len(records) and max(alarms) <= 1, [r["at_fault"] for r in records]
+    records += [tally([t.run(draw) for draw in range(4)]) for t in basic.COVERED if t.policies == 5000]
+    covered = sum((Rate(hits, r["draws"]) for r in records for hits in r["covered"].values()), Rate())
+    assert covered.draws > 100 and covered.against(0.93, 1) == "met"
 
 
-@pytest.mark.parametrize("trial", [t for t in TRIALS if t.kind == "power"], ids=lambda trial: trial.name)
-def test_what_is_planted_is_found(trial: Trial) -> None:
-    assert trial.run(0)["power", trial.name]
-
-
-@pytest.mark.parametrize("trial", [t for t in TRIALS if t.kind == "thin"], ids=lambda trial: trial.policies)
-def test_a_thin_book_is_never_green(trial: Trial) -> None:
-    assert trial.run(0) == {("thin", "green"): False, ("thin", "open"): True}
+@pytest.mark.parametrize("trial", [*basic.POWER, *basic.THIN], ids=lambda trial: trial.key)
+def test_what_is_planted_is_found_and_a_thin_book_is_left_open(trial: Trial) -> None:
+    assert list(trial.run(0).scores.values()) == [True]
 
 
 def test_a_proxy_that_a_thin_book_hides_is_not_cleared() -> None:
     # In this draw the propensity finds next to nothing, so the proxy effect looks tightly nil.
-    book = next(trial for trial in TRIALS if trial.policies == 300).book(40)
+    book = next(trial for trial in basic.THIN if trial.policies == 300).book(40)
     found = book.audit("sensitivity").findings.filter(check="proxy_effect").row(0, named=True)
     assert (found["status"], found["more_data"] > 1) == ("insufficient", True)
 
 
-def test_the_page_marks_a_missed_target_and_keeps_its_prose() -> None:
-    rates = {("alarm", "Bad", 10): Rate(30, 200), ("coverage", "Good", 10): Rate(186, 200)}
-    page = rewrite(PAGE.read_text("utf-8"), figures(rates))
-    assert "| Bad | **30/200** | 15.0% (10.4 to 20.7) | **too high** |" in page
-    assert "| Good | 186/200 | 93.0% (88.5 to 96.1) | met |" in page
-    assert "## Thin books" in page
+def test_no_two_trials_share_a_record() -> None:
+    keys = [trial.key for trials in families().values() for trial in trials]
+    assert len(keys) == len(set(keys))
+
+
+def test_only_the_flags_that_a_book_earns_are_true() -> None:
+    trial = Trial("Loaded", books.planted, 5000, 1, ("outcomes",), true_flags=())
+    result = trial.book(0).audit("outcomes")
+    assert "price_gap" in trial.false_flags(result)
+    assert "price_gap" not in replace(trial, true_flags=["price_gap"]).false_flags(result)
+    elsewhere = replace(trial, true_flags=[{"check": "price_gap", "attribute": "age"}])
+    assert "price_gap" in elsewhere.false_flags(result)
+
+
+def test_the_page_marks_each_missed_target() -> None:
+    scores = [Score("Found", max, at_least=0.9), Score("Error", max, at_most=0.2)]
+    draws = [
+        Draw(1, ["joint"] * (n < 30), {"Gap": n < 186}, {"Found": n < 170, "Error": 0.1}) for n in range(200)
+    ]
+    page = figures([(Trial("Bad", books.planted, 10, 200, scores=scores), tally(draws) | {"hardware": ""})])
+    assert "| Bad | **30/200** at 10 | 15.0% (10.4 to 20.7) | **too high** | `joint` 30 |" in page["alarms"]
+    assert "| Bad | Gap | 186/200 at 10 | 93.0% (88.5 to 96.1) | met |" in page["coverage"]
+    assert "at least 90%: **too low**" in page["scores"] and "at most 0.2: met" in page["scores"]
+
+
+def test_partial_runs_add_up_to_one_page(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr("os.environ", {})
+    page = tmp_path / "page.md"
+    options = ["--policies", "5000", "--workers", "1", "--results", str(tmp_path), "--page", str(page)]
+    for kind, draws in [("claim counts", "2"), ("area loading", "2"), ("claim counts", "1")]:
+        main([kind, "--draws", draws, *options])
+    text = page.read_text("utf-8")
+    assert "These 3 audits" in text and "| Claim counts | 0/1 at 5,000 |" in text
+    assert "| Area loading | Clustered share gap |" in text and "## Coverage" in text
 
 
 @pytest.fixture(scope="module", params=[0, 1])

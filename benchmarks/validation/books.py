@@ -1,6 +1,7 @@
 """Simulated books, each with the spec that audits it and the true value of what is estimated."""
 
-import os
+import atexit
+import tempfile
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -10,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.random import Generator
 
-from fairaudit.audit import run_audit
+from fairaudit.audit import Audit, run_audit
 from fairaudit.results.records import AuditResult
 from fairaudit.spec.loader import parse_spec
 from fairaudit.stats.arrays import Codes, Flags, Floats
@@ -42,8 +43,19 @@ class Book:
     spec: dict[str, Any]
     truths: list[Truth] = field(default_factory=list)
 
+    def run(self, *stages: str) -> Audit:
+        return run_audit(parse_spec(self.spec, Path()), self.frame, stages)
+
     def audit(self, *stages: str) -> AuditResult:
-        return run_audit(parse_spec(self.spec, Path()), self.frame, stages).result
+        return self.run(*stages).result
+
+
+@cache
+def scratch() -> Path:
+    """A folder for model files, which lasts as long as this process."""
+    folder = tempfile.TemporaryDirectory()
+    atexit.register(folder.cleanup)
+    return Path(folder.name)
 
 
 def named(prefix: str, codes: Codes) -> pl.Series:
@@ -201,7 +213,7 @@ def planted(rng: Generator, rows: int, counts: bool = False) -> Book:
 
 
 @cache
-def _tree(folder: Path) -> tuple[Path, float]:
+def _tree() -> tuple[Path, float]:
     """A LightGBM model with an interaction, and occupation's impact over every possible risk."""
     import lightgbm
 
@@ -211,16 +223,16 @@ def _tree(folder: Path) -> tuple[Path, float]:
     settings = {"objective": "gamma", "num_leaves": 6, "min_data_in_leaf": 5, "learning_rate": 0.4}
     data = lightgbm.Dataset(grid, cost, feature_name=["age", "occupation"])
     model = lightgbm.train({**settings, "verbosity": -1, "num_threads": 1}, data, 12)
-    path = folder / f"tree{os.getpid()}.txt"  # each worker writes its own
+    path = scratch() / "tree.txt"
     model.save_model(path)
     shap = np.asarray(model.predict(grid, pred_contrib=True))[:, 1].reshape(-1, 6).mean(axis=0)
     return path, float((MEN_IN - WOMEN_IN) @ shap)
 
 
-def tree_model(rng: Generator, rows: int, folder: Path) -> Book:
+def tree_model(rng: Generator, rows: int) -> Book:
     male, occupation = occupations(rng, rows)
     frame, spec = by_gender(rng, male, {"occupation": occupation})
-    path, impact = _tree(folder)
+    path, impact = _tree()
     truth = Truth("Price impact, sampled SHAP", "proxies", {"factor": "occupation"}, "price_impact", impact)
     return Book(frame, spec | {"models": {"tree": {"lightgbm": str(path)}}}, [truth])
 

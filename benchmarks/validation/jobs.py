@@ -1,20 +1,27 @@
 """What one worker does: audits a drawn book, or has the peer audit a few."""
 
 import tempfile
+from functools import cache
 from pathlib import Path
 
 from benchmarks.peer import run_peer
-from benchmarks.validation.tally import Key
-from benchmarks.validation.trials import JUDGED, Trial, any_alarm
+from benchmarks.validation.kinds import families
+from benchmarks.validation.trials import JUDGED, Draw, Trial, flagged
 
 
-def ours(trial: Trial, draw: int) -> list[tuple[Key, bool]]:
-    return [((kind, name, trial.policies), hit) for (kind, name), hit in trial.run(draw).items()]
+@cache
+def _trials() -> dict[str, Trial]:
+    """A worker is sent a trial's key, so that a trial may hold functions that cannot be pickled."""
+    return {trial.key: trial for trials in families().values() for trial in trials}
 
 
-def peers(trial: Trial, draws: int, python: Path) -> list[tuple[Key, bool]]:
-    """The peer's verdicts on the trial's first books, and ours on the same ones."""
-    drawn, request = [trial.book(draw) for draw in range(draws)], []
+def ours(key: str, draw: int) -> Draw:
+    return _trials()[key].run(draw)
+
+
+def peers(key: str, draws: int, python: Path) -> dict[str, int]:
+    """How many of the trial's first books the peer flags, and how many we do."""
+    drawn, request = [_trials()[key].book(draw) for draw in range(draws)], []
     with tempfile.TemporaryDirectory() as folder:
         for n, book in enumerate(drawn):
             book.frame.write_parquet(path := f"{folder}/{n}.parquet")
@@ -24,9 +31,9 @@ def peers(trial: Trial, draws: int, python: Path) -> list[tuple[Key, bool]]:
                 {"path": path, "attribute": attribute, "factors": roles["factors"], "outcome": outcome}
             )
         verdicts = run_peer(python, Path(__file__).with_name("peer_script.py"), request, Path(folder))
-    hits = []
-    for book, verdict in zip(drawn, verdicts, strict=True):
-        flags = {f"peer_{n}": verdict[n] in ("amber", "red") for n in ("overall", "calibration", "parity")}
-        flags |= {"peer_factor": bool(verdict["factors"]), "same_books": any_alarm(book.audit(*JUDGED))}
-        hits += [((kind, trial.name, trial.policies), hit) for kind, hit in flags.items()]
-    return hits
+    flags = {n: sum(v[n] in ("amber", "red") for v in verdicts) for n in ("overall", "calibration", "parity")}
+    return flags | {
+        "factors": sum(bool(verdict["factors"]) for verdict in verdicts),
+        "ours": sum(not flagged(book.audit(*JUDGED)).is_empty() for book in drawn),
+        "draws": draws,
+    }

@@ -1,12 +1,18 @@
-"""Counts of hits, and their sampling error."""
+"""Counts of hits and their sampling error, and each trial's record."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
+import numpy as np
 from scipy.stats import binomtest
 
-Key = tuple[str, str, int]  # the kind of hit, its name, and the book's policies
+from benchmarks.validation.trials import Draw
+
+Record = dict[str, Any]  # plain JSON values
 
 
 @dataclass(frozen=True)
@@ -36,8 +42,31 @@ class Rate:
         return f"{self.hits / self.draws:.1%} ({100 * low:.1f} to {100 * high:.1f})"
 
 
-def tally(hits: Iterable[tuple[Key, bool]]) -> dict[Key, Rate]:
-    rates: dict[Key, Rate] = defaultdict(Rate)
-    for key, hit in hits:
-        rates[key] += Rate(int(hit), 1)
-    return dict(rates)
+def _score(values: Sequence[float | bool]) -> Record:
+    if all(isinstance(value, bool) for value in values):
+        return {"hits": sum(values)}
+    return {"mean": float(np.mean(values)), "error": float(np.std(values) / np.sqrt(max(len(values) - 1, 1)))}
+
+
+def tally(draws: Sequence[Draw]) -> Record:
+    first = draws[0]
+    return {
+        "draws": len(draws),
+        "seconds": round(sum(draw.seconds for draw in draws), 1),
+        "false_flags": None if first.false_flags is None else sum(bool(d.false_flags) for d in draws),
+        "at_fault": dict(Counter(check for draw in draws for check in draw.false_flags or ())),
+        "covered": {name: sum(draw.covered[name] for draw in draws) for name in first.covered},
+        "scores": {name: _score([draw.scores[name] for draw in draws]) for name in first.scores},
+    }
+
+
+def load(folder: Path, family: str) -> dict[str, Record]:
+    """A family's records from earlier runs, by trial."""
+    path = folder / f"{family}.json"
+    return json.loads(path.read_text("utf-8")) if path.exists() else {}
+
+
+def store(folder: Path, family: str, records: Mapping[str, Record]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    lines = ",\n".join(f"{json.dumps(key)}: {json.dumps(record)}" for key, record in records.items())
+    (folder / f"{family}.json").write_text(f"{{\n{lines}\n}}\n", "utf-8")

@@ -1,66 +1,26 @@
-"""The study's trials: which books are drawn, how often, and what counts as a hit on each."""
+"""A trial: which kind of book is drawn, how often, and what is counted on each draw."""
 
+import time
 import zlib
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from benchmarks.validation import books
 from benchmarks.validation.books import Book, Truth
+from fairaudit.audit import Audit
 from fairaudit.findings.statuses import FLAGGED
 from fairaudit.results.records import AuditResult
 
-Kind = Literal["alarm", "coverage", "power", "thin"]
-Hits = dict[tuple[Kind, str], bool]
 Maker = Callable[[np.random.Generator, int], Book]
 JUDGED = ("outcomes", "proxies", "sensitivity", "renewal")
-SIZES = {5_000: 100, 20_000: 200, 100_000: 20, 500_000: 5}  # policies, and draws
-FAIR: dict[str, Maker] = {
-    "Claim counts": books.fair_counts,
-    "Claim amounts": books.fair_amounts,
-    "Postcode as text": books.fair_postcode,
-    "Postcode as an integer": partial(books.fair_postcode, text=False),
-    "Eight groups": books.fair_groups,
-    "Area share": books.areas,
-    "Larger, rarer claims": books.fair_severity,
-}
-PATTERNS = {"postcode": "all_agree", "van": "dependence_only", "ncd": "associated_not_priced"}
 
 
 def flagged(result: AuditResult, **where: str) -> pl.DataFrame:
     return result.findings.filter(pl.col("status").is_in(FLAGGED), **where)
-
-
-def any_alarm(result: AuditResult) -> bool:
-    return not flagged(result).is_empty()
-
-
-def pinned(result: AuditResult) -> bool:
-    """The planted factor is flagged for its price impact, and no other factor is flagged at all."""
-    rows = flagged(result, check="factor")
-    return rows["subject"].to_list() == ["proxy"] and "price_impact" in rows["signals"][0]
-
-
-def jointly(result: AuditResult) -> bool:
-    return not flagged(result, check="joint").is_empty()
-
-
-def diagnosed(result: AuditResult) -> bool:
-    return dict(result.tables["proxies"].select("factor", "pattern").drop_nulls().rows()) == PATTERNS
-
-
-def _on_claims(result: AuditResult) -> pl.Series:
-    checks = ["calibration", "multicalibration", "proxy_effect"]
-    return result.findings.filter(pl.col("check").is_in(checks))["status"]
-
-
-def any_green(result: AuditResult) -> bool:
-    return bool((_on_claims(result) == "green").any())
 
 
 def covers(result: AuditResult, truth: Truth) -> bool:
@@ -70,49 +30,63 @@ def covers(result: AuditResult, truth: Truth) -> bool:
 
 
 @dataclass(frozen=True)
+class Score:
+    """A figure for each draw, such as a hit or an error. Its mean over the draws is held to the bounds."""
+
+    name: str
+    measure: Callable[[Book, Audit], float | bool]
+    at_least: float | None = None
+    at_most: float | None = None
+
+
+@dataclass(frozen=True)
+class Draw:
+    """What one audited book showed."""
+
+    seconds: float  # of processor time
+    false_flags: list[str] | None  # the checks at fault; None where the trial does not count them
+    covered: dict[str, bool]
+    scores: dict[str, float | bool]
+
+
+@dataclass(frozen=True)
 class Trial:
+    """One kind of book at one size. The coverage of each of the book's `truths` is always counted."""
+
     name: str
     make: Maker
     policies: int
     draws: int
     stages: tuple[str, ...] = JUDGED
-    kind: Kind = "coverage"
-    hit: Callable[[AuditResult], bool] | None = None
+    # The findings that may rightly be flagged: each a check, or a match on columns of `findings`. Any other
+    # flag is false. With None, false flags are not counted.
+    true_flags: Sequence[str | Mapping[str, Any]] | None = None
+    scores: Sequence[Score] = ()
+    about: str = ""  # what makes the book hard, for the page
+    needs: Sequence[Path] = field(default=())  # data without which the trial is left out
+
+    @property
+    def key(self) -> str:
+        return f"{self.name} @ {self.policies}"
+
+    @property
+    def available(self) -> bool:
+        return all(path.exists() for path in self.needs)
 
     def book(self, draw: int) -> Book:
         seed = [zlib.crc32(self.name.encode()), self.policies, draw]
         return self.make(np.random.default_rng(seed), self.policies)
 
-    def run(self, draw: int) -> Hits:
-        book = self.book(draw)
-        result = book.audit(*self.stages)
-        if self.kind == "thin":
-            open_ = _on_claims(result).is_in(["insufficient", "not_tested"]).all()
-            return {("thin", "green"): any_green(result), ("thin", "open"): open_}
-        hits: Hits = {("coverage", truth.name): covers(result, truth) for truth in book.truths}
-        return hits | ({(self.kind, self.name): self.hit(result)} if self.hit else {})
+    def false_flags(self, result: AuditResult) -> list[str] | None:
+        if self.true_flags is None:
+            return None
+        true = [{"check": flag} if isinstance(flag, str) else flag for flag in self.true_flags]
+        rows = flagged(result).to_dicts()
+        return sorted({r["check"] for r in rows if not any(t.items() <= r.items() for t in true)})
 
-
-def trials(folder: Path) -> list[Trial]:
-    """`folder` takes the tree model's file."""
-    found = []
-    for size, draws in SIZES.items():
-        found += [Trial(name, make, size, draws, JUDGED, "alarm", any_alarm) for name, make in FAIR.items()]
-        found += [
-            Trial("Planted amounts", books.planted, size, draws),
-            Trial("Planted counts", partial(books.planted, counts=True), size, draws),
-            Trial("Area loading", partial(books.areas, slope=books.AREA_LOADING), size, draws, ("outcomes",)),
-        ]
-    # SHAP is sampled only on a book of more than 20,000 policies.
-    found.append(Trial("Tree model", partial(books.tree_model, folder=folder), 100_000, 100, ("proxies",)))
-    planted = {
-        "5% through one factor": (books.one_proxy, 50_000, pinned),
-        "5% through an integer postcode": (books.postcode_proxy, 50_000, pinned),
-        "Twelve weak proxies, jointly": (books.weak_proxies, 50_000, jointly),
-        "A 2% group pays 18% more": (books.small_group, 50_000, pinned),
-        "Three factors, three diagnoses": (books.disagreement, 15_000, diagnosed),
-    }
-    found += [
-        Trial(name, make, size, 100, JUDGED, "power", hit) for name, (make, size, hit) in planted.items()
-    ]
-    return found + [Trial("Thin", books.planted, size, 100, JUDGED, "thin") for size in (100, 300, 1_000)]
+    def run(self, draw: int) -> Draw:
+        start, book = time.process_time(), self.book(draw)
+        audit = book.run(*self.stages)
+        covered = {truth.name: bool(covers(audit.result, truth)) for truth in book.truths}
+        scores = {score.name: np.asarray(score.measure(book, audit)).item() for score in self.scores}
+        return Draw(time.process_time() - start, self.false_flags(audit.result), covered, scores)
