@@ -104,7 +104,7 @@ class BestEstimate:
         return np.asarray((unaware / (total @ unaware) - fair / (total @ fair)) * total.sum())
 
     def products(self, price: Floats) -> Floats:
-        """What `pass_through` needs to know of a price."""
+        """Each cell's sum of exposure x base x price, with the price scaled to the base's total."""
         scale = self.cells.base_total.sum() / (self.cells.groups[0].weight @ price)
         return np.asarray(self.cells.sums(self.cells.base * price) * scale)
 
@@ -165,9 +165,9 @@ class BestEstimate:
 
 def _root(covariance: Floats) -> Floats:
     """Rows of independent one-standard-deviation moves."""
-    strength, axes = np.linalg.eigh(covariance)
-    kept = strength > 1e-14
-    return np.asarray((axes[:, kept] * np.sqrt(strength[kept])).T)
+    eigenvalues, eigenvectors = np.linalg.eigh(covariance)
+    kept = eigenvalues > 1e-14
+    return np.asarray((eigenvectors[:, kept] * np.sqrt(eigenvalues[kept])).T)
 
 
 class _Regression:

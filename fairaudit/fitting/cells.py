@@ -13,7 +13,7 @@ import numpy as np
 from fairaudit.experience.groups import Groups, joint_levels
 from fairaudit.fitting.design import Design
 from fairaudit.fitting.propensity import Propensity
-from fairaudit.stats.arrays import Codes, Floats, Stored, chunks, cross, divide, totals
+from fairaudit.stats.arrays import Codes, Floats, chunks, cross, divide, totals
 from fairaudit.stats.direct_effect import joint_propensity
 from fairaudit.stats.partition import Partition, partition
 from fairaudit.stats.ranks import band, band_edges
@@ -26,26 +26,28 @@ MOST_JOINT_LEVELS = 2_000
 @dataclass(frozen=True)
 class CellMap:
     propensities: tuple[Propensity, ...]
-    spread: Stored  # of each group's indicator, so that a small group's propensity counts as much
+    spread: Floats  # of each group's indicator, so that a small group's propensity counts as much
     partition: Partition
-    leaves: Stored  # those that hold policies
-    price_edges: Stored
+    leaves: Codes  # those that hold policies
+    price_edges: Floats
 
     @property
     def bands(self) -> int:
         return len(self.price_edges) + 1
 
-    def chances(self, codes: Mapping[str, Codes], rows: slice, fold: Codes | None) -> Floats:
+    def probabilities(self, codes: Mapping[str, Codes], rows: slice, fold: Codes | None) -> Floats:
         return np.vstack([propensity.predict(codes, rows, fold) for propensity in self.propensities])
 
-    def leaf(self, chances: Floats) -> Codes:
-        found = self.partition.leaves(chances / self.spread[:, None])
+    def leaf(self, probabilities: Floats) -> Codes:
+        found = self.partition.leaves(probabilities / self.spread[:, None])
         places = np.searchsorted(self.leaves, np.arange(1 << len(self.partition.axes)), "right") - 1
         return np.maximum(places, 0).take(found)
 
     def locate(self, codes: Mapping[str, Codes], base: Floats) -> Codes:
         """The cells of new policies."""
-        leaf = np.concatenate([self.leaf(self.chances(codes, rows, None)) for rows in chunks(len(base))])
+        leaf = np.concatenate(
+            [self.leaf(self.probabilities(codes, rows, None)) for rows in chunks(len(base))]
+        )
         return cross(leaf, band(base, self.price_edges), self.bands)
 
 
@@ -96,9 +98,11 @@ def build_cells(
     count = len(cell_map.leaves)
 
     def place(rows: slice) -> tuple[Codes, Floats]:
-        chances = cell_map.chances(design.codes, rows, design.quoting_fold)
-        leaf = cell_map.leaf(chances)
-        return leaf.astype(np.uint16), np.array([totals(leaf, c * exposure[rows], count) for c in chances])
+        probabilities = cell_map.probabilities(design.codes, rows, design.quoting_fold)
+        leaf = cell_map.leaf(probabilities)
+        return leaf.astype(np.uint16), np.array(
+            [totals(leaf, c * exposure[rows], count) for c in probabilities]
+        )
 
     with ThreadPoolExecutor(4) as pool:
         leaves, sums = zip(*pool.map(place, chunks(len(base))), strict=True)
@@ -107,8 +111,8 @@ def build_cells(
     # No group is ever ruled out, or averaging over the groups would have nothing to stand on.
     means = np.maximum(divide(np.sum(sums, axis=0), mass, 0), 1e-4 * shares[:, None])
     marginals = [m.T for m in np.split(means, np.cumsum([g.size for g in groups])[:-1])]
-    book = totals(joint, exposure) / exposure.sum()
-    propensity = np.repeat(joint_propensity(marginals, levels, book, mass), cell_map.bands, axis=0)
+    joint_shares = totals(joint, exposure) / exposure.sum()
+    propensity = np.repeat(joint_propensity(marginals, levels, joint_shares, mass), cell_map.bands, axis=0)
     cell = cross(leaf, band(base, cell_map.price_edges), cell_map.bands).astype(np.uint16)
     by_cell = (totals(cell, values, len(propensity)) for values in (exposure, exposure * base))
-    return Cells(cell_map, groups, base, cell, joint, levels, book, propensity, *by_cell)
+    return Cells(cell_map, groups, base, cell, joint, levels, joint_shares, propensity, *by_cell)

@@ -1,4 +1,4 @@
-"""The law of the loss in each cell, Y = h e, and the premiums that a distortion puts on it."""
+"""The distribution of the loss in each cell, Y = h e, and the premiums that a distortion puts on it."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,7 @@ MOST_ATOMS = 250_000
 
 @dataclass(frozen=True)
 class LossLaw:
-    """Where the attributes have many combinations, neighbouring cells share one law: a `pool`.
+    """Where the attributes have many combinations, neighbouring cells share one distribution: a `pool`.
 
     Figures on the pools are in money; `spread` takes them back to multiples of each cell's base price.
     """
@@ -57,19 +57,28 @@ def distortion_for(principle: Principle) -> Distortion:
 
 
 def noise(losses: Losses, rate: Floats) -> tuple[Floats, Floats]:
-    """The values of e and their chances: an atom at zero, and the mean claim between severity quantiles."""
+    """The values of e and their probabilities: an atom at zero, and the mean between severity quantiles.
+
+    This is discretisation that keeps the mean (Gerber, 1982). If one policy in ten has a claim, and all are
+    of one size, then e is 0 or 10:
+
+    >>> claims = np.tile([1000.0] + [0] * 9, 10)
+    >>> values, probabilities = noise(Losses(claims, claims, np.ones(100), None), np.full(100, 100.0))
+    >>> print(np.unique(values.round(6)), probabilities[0])
+    [ 0. 10.] 0.9
+    """
     claimed = np.flatnonzero(losses.actual > 0)
     sizes = np.sort(losses.actual[claimed] / rate[claimed])
     places = np.linspace(0, 1, len(sizes) + 1)
     means = np.diff(np.interp(SEVERITY_EDGES, places, np.r_[0, sizes.cumsum()])) / np.diff(SEVERITY_EDGES)
     frequency = min(len(claimed) / losses.volume.sum(), 1 - 1e-6)
-    values, chances = np.r_[0, means], np.r_[1 - frequency, frequency * np.diff(SEVERITY_EDGES)]
-    return values / (values @ chances), chances
+    values, probabilities = np.r_[0, means], np.r_[1 - frequency, frequency * np.diff(SEVERITY_EDGES)]
+    return values / (values @ probabilities), probabilities
 
 
 def loss_law(estimate: BestEstimate, losses: Losses, principle: Principle) -> LossLaw:
     cells, bands = estimate.cells, estimate.cells.map.bands
-    scales, chances = noise(losses, cells.base)
+    scales, probabilities = noise(losses, cells.base)
     merge = max(int(np.ceil(np.log2(estimate.cost.size * len(scales) / MOST_ATOMS))), 0)
     branch = np.unique(cells.map.leaves >> merge, return_inverse=True)[1]
     pool = cross(np.repeat(branch, bands), np.resize(np.arange(bands), cells.size), bands)
@@ -92,7 +101,7 @@ def loss_law(estimate: BestEstimate, losses: Losses, principle: Principle) -> Lo
     ]
     propensity = pooled(cells.propensity)
     atoms = scaled_losses(
-        cost, propensity, np.stack(shifts, axis=1), scales, chances, distortion_for(principle)
+        cost, propensity, np.stack(shifts, axis=1), scales, probabilities, distortion_for(principle)
     )
     loading = (atoms.premium() / (cost * propensity).sum(axis=1))[pool]
     # To first order, S* varies within a pool as U - A does.

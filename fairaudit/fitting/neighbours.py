@@ -1,4 +1,8 @@
-"""Pairs of near neighbours by Gower distance, for the Lipschitz estimate."""
+"""Pairs of near neighbours, for the Lipschitz estimate.
+
+Gower's (1971) distance is the mean over the factors of |difference| / range for a number, and of 0 or 1
+for a label.
+"""
 
 import numpy as np
 from scipy.spatial.distance import cdist

@@ -1,4 +1,4 @@
-"""P(d|x): the chance of each group given the rating factors, calibrated and out of fold."""
+"""P(d|x): the probability of each group given the rating factors, calibrated and out of fold."""
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +12,7 @@ from fairaudit.fitting.design import FOLDS, Design
 from fairaudit.fitting.learner import by_fold
 from fairaudit.portfolio.book import Attribute
 from fairaudit.stats.additive import Additive, fit_additive
-from fairaudit.stats.arrays import Codes, Floats, Stored, divide, totals
+from fairaudit.stats.arrays import Codes, Floats, divide, totals
 from fairaudit.stats.association import interaction_gains, r_squared
 from fairaudit.stats.estimate import Estimate
 
@@ -26,11 +26,11 @@ DETERMINED = {"category": 0.9, "bands": 0.8, "share": 0.8}
 @dataclass(frozen=True)
 class Propensity:
     factors: tuple[str, ...]
-    coarse: tuple[Stored, ...]  # each factor's levels, merged down for use in a pair
+    coarse: tuple[Codes, ...]  # each factor's levels, merged down for use in a pair
     pairs: tuple[tuple[int, int], ...]
     fits: tuple[tuple[Additive, ...], ...]  # for each fold, each group against the rest (one for two groups)
     slope: float
-    offsets: Stored
+    offsets: Floats
 
     def terms(self, columns: Sequence[Codes] | Codes) -> list[Codes]:
         crosses = [self.coarse[a][columns[a]] * COARSE + self.coarse[b][columns[b]] for a, b in self.pairs]
@@ -87,13 +87,13 @@ def _calibrate(scores: Floats, group: Codes, weight: Floats) -> tuple[float, Flo
     slope, offsets = 1.0, np.zeros(len(scores))
     centre = scores @ weight / weight.sum()
     for sweep in range(12):
-        chance = softmax(slope * scores + offsets[:, None], axis=0)
+        probability = softmax(slope * scores + offsets[:, None], axis=0)
         if sweep % 2 == 0 or sweep > 8:
-            offsets = offsets + np.log(shares / np.maximum(chance @ weight, 1e-300))
+            offsets = offsets + np.log(shares / np.maximum(probability @ weight, 1e-300))
             continue
         centred = scores - centre[:, None]
-        mean = (chance * centred).sum(axis=0)
-        curvature = weight @ ((chance * centred**2).sum(axis=0) - mean**2)
+        mean = (probability * centred).sum(axis=0)
+        curvature = weight @ ((probability * centred**2).sum(axis=0) - mean**2)
         step = float(divide(own - shares @ centre - weight @ mean, curvature, 0))
         moved = float(np.clip(slope + np.clip(step, -0.5, 0.5), 0, 2))
         slope, offsets = moved, offsets - (moved - slope) * centre
@@ -132,14 +132,16 @@ def fit_propensity(design: Design, groups: Groups) -> Predictability | None:
         propensity = replace(propensity, fits=tuple(pool.map(fit, range(FOLDS))))
     scores = propensity.scores(design.codes, slice(rows), design.fold)
     slope, offsets = _calibrate(scores, group, weight)
-    chance = softmax(slope * scores + offsets[:, None], axis=0)
-    own, mass = chance[group, np.arange(rows)], totals(group, known, attribute.size)
+    probability = softmax(slope * scores + offsets[:, None], axis=0)
+    own, mass = probability[group, np.arange(rows)], totals(group, known, attribute.size)
     group_means = np.array([divide(totals(group, known * t, attribute.size), mass, 0) for t in wanted])
-    predicted = divide(group_means @ chance, (mass > 0) @ chance, 0)
+    predicted = divide(group_means @ probability, (mass > 0) @ probability, 0)
     r2 = r_squared(wanted, predicted, known, groups.block[:rows])
     # Group means cannot follow a number within its bands, so they are judged on what they could reach.
-    reach = r_squared(wanted, group_means[:, group], known, groups.block[:rows]).value[0]
-    identified = groups.name not in design.blind and bool(r2.value[0] < DETERMINED[attribute.kind] * reach)
+    attainable = r_squared(wanted, group_means[:, group], known, groups.block[:rows]).value[0]
+    identified = groups.name not in design.blind and bool(
+        r2.value[0] < DETERMINED[attribute.kind] * attainable
+    )
     own_chance = divide(totals(group, weight * own, attribute.size), totals(group, weight, attribute.size))
     calibrated = replace(propensity, slope=slope, offsets=offsets)
     return Predictability(

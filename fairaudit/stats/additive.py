@@ -1,7 +1,8 @@
 """Additive models on coded factors, with credibility: each level is shrunk as far as the data ask.
 
-One learner serves for the price's surrogate, the propensities and the claims. It fits by backfitting on
-sums by level, so a factor with 50,000 levels costs little more than one with five.
+One learner serves for the price's surrogate, the propensities and the claims. It fits by backfitting
+(Hastie and Tibshirani, 1990) on sums by level, so a factor with 50,000 levels costs little more than one
+with five.
 """
 
 from collections.abc import Sequence
@@ -12,18 +13,20 @@ from typing import Literal
 import numpy as np
 from scipy.special import expit, logit
 
-from fairaudit.stats.arrays import Codes, Floats, Stored, totals
+from fairaudit.stats.arrays import Codes, Floats, totals
 from fairaudit.stats.compiled import compiled
 
 Family = Literal["normal", "poisson", "binomial"]
-KNOTS = 8
+KNOTS = 8  # of the curve under an ordered factor; its levels' own effects take up the rest
+# Twice the gain in log likelihood that a factor must show. One with no effect passes at most 16% of the time.
+LEAST_EVIDENCE = 1
 GRID = np.r_[0, 10.0 ** np.arange(-2, 13, 0.5)]  # prior variance, over that of a typical level's mean
 
 
 @dataclass(frozen=True)
 class Additive:
     intercept: float
-    effects: tuple[Stored, ...]
+    effects: tuple[Floats, ...]
 
     def predict(self, codes: Sequence[Codes] | Codes) -> Floats:
         """The linear predictor."""
@@ -42,7 +45,7 @@ def _best_variance(information: Floats, score: Floats) -> float:
         return 0.0
     grid = GRID[:, None] / information[information > 0].mean()
     likelihood = (grid * score**2 / (1 + grid * information) - np.log1p(grid * information)).sum(axis=1)
-    return float(grid[likelihood.argmax(), 0]) if likelihood.max() > 1 else 0.0
+    return float(grid[likelihood.argmax(), 0]) if likelihood.max() > LEAST_EVIDENCE else 0.0
 
 
 @cache
@@ -54,16 +57,27 @@ def _ramps(levels: int) -> Floats:
 
 
 def shrink(information: Floats, score: Floats, ordered: bool) -> tuple[Floats, float]:
-    """Empirical Bayes effects for levels whose raw means are score / information, and their freedom."""
+    """Empirical Bayes effects for levels whose raw means are score / information, and their freedom.
+
+    A raw mean is multiplied by its credibility Z = v I / (1 + v I) (Bühlmann and Straub, 1970), for
+    information I and the variance v between levels that has the highest marginal likelihood. The degrees
+    of freedom are Σ Z. Ordered levels are first given a curve, in the same way.
+
+    Raw means of ±√2 with errors of variance 1 leave v = 1, and so Z = 1/2:
+
+    >>> effects, freedom = shrink(np.ones(8), np.sqrt(2) * np.tile([1, -1], 4), ordered=False)
+    >>> print(effects[:2].round(3), round(freedom, 3))
+    [ 0.707 -0.707] 4.0
+    """
     curve, freedom = np.zeros(len(score)), 0.0
     if ordered and len(score) > 4 and information.any():
         basis = _ramps(len(score))
         basis = basis - information @ basis / information.sum()
-        strength, axes = np.linalg.eigh(basis.T * information @ basis)
-        strength, projected = np.maximum(strength, 0), score @ basis @ axes
-        variance = _best_variance(strength, projected)
-        gain = variance / (1 + variance * strength)
-        curve, freedom = basis @ axes @ (gain * projected), float(gain @ strength)
+        eigenvalues, eigenvectors = np.linalg.eigh(basis.T * information @ basis)
+        eigenvalues, projected = np.maximum(eigenvalues, 0), score @ basis @ eigenvectors
+        variance = _best_variance(eigenvalues, projected)
+        gain = variance / (1 + variance * eigenvalues)
+        curve, freedom = basis @ eigenvectors @ (gain * projected), float(gain @ eigenvalues)
         score = score - information * curve
     variance = _best_variance(information, score)
     gain = variance / (1 + variance * information)

@@ -13,14 +13,18 @@ from fairaudit.stats.arrays import Codes, Floats, cross, divide, totals
 from fairaudit.stats.estimate import BLOCKS, Estimate, jackknife
 from fairaudit.stats.ranks import mid_ranks
 
-FOLDS = 5
+# Level means cost next to nothing, so they take more folds than a model's fit, and each sees 80% of the rows.
+ENCODING_FOLDS = 5
+# A pair's cross counts when its chi-squared is this many standard deviations over its mean. With 100 cells
+# chance does that under once in a million, and 100 factors make 5,000 pairs.
+CLEAR_CROSS = 6
 
 
 def _level_means(
     cell: Codes, size: int, ordered: bool, weighted: Floats, mass: Floats, noise: float
 ) -> Floats:
     """Each row's shrunk level mean, from the other folds."""
-    sums = totals(cell, weighted, FOLDS * size).reshape(FOLDS, size)
+    sums = totals(cell, weighted, ENCODING_FOLDS * size).reshape(ENCODING_FOLDS, size)
     other_sums, other_mass = sums.sum(axis=0) - sums, mass.sum(axis=0) - mass
     means = [shrink(m / noise, s / noise, ordered)[0] for s, m in zip(other_sums, other_mass, strict=True)]
     return np.concatenate(means).take(cell)
@@ -36,11 +40,21 @@ def screen(
 ) -> tuple[Estimate, Floats, Floats]:
     """Each factor's out-of-fold R² and partial correlation, and the R² of each pair added together.
 
-    A factor enters as its out-of-fold level means of the target, so levels are never read as ordered
-    codes. The partial correlation is that of these means with the target, given all the others.
+    A factor enters as its out-of-fold level means of the target (Micci-Barreca, 2001), so levels are never
+    read as ordered codes. The partial correlation is that of these means with the target, given all the
+    others: -Ω_jy / √(Ω_jj Ω_yy), with Ω the inverse of their correlation matrix (Yule, 1907).
+
+    Men are 90% of one trade and 10% of the other, so R² is 0.8²:
+
+    >>> row = np.arange(1000)
+    >>> male, weight, block = row % 2, np.ones(1000), row // 10
+    >>> trade = male ^ (block % 10 == 0)
+    >>> r2, partial, _ = screen([trade], [(2, False)], male[None] * 1.0, weight, row, block)
+    >>> print(r2.value.round(2), partial.round(2))
+    [0.64] [0.8]
     """
     count, units = len(shapes), int(np.count_nonzero(np.diff(unit))) + 1
-    fold, root = unit % FOLDS, np.sqrt(weight)
+    fold, root = unit % ENCODING_FOLDS, np.sqrt(weight)
     gain, spread = np.zeros((BLOCKS, count)), np.zeros((BLOCKS, 1))
     moments, encoded = np.zeros((count + 1, count + 1)), np.empty((count + 1, len(weight)))
     for target in targets:
@@ -54,7 +68,7 @@ def screen(
         spread[:, 0] += totals(block, weighted * centred, BLOCKS)
         for j, (size, ordered) in enumerate(shapes):
             cell = cross(fold, codes[j], size)
-            mass = totals(cell, weight, FOLDS * size).reshape(FOLDS, size)
+            mass = totals(cell, weight, ENCODING_FOLDS * size).reshape(ENCODING_FOLDS, size)
             between = divide(totals(codes[j], weighted, size) ** 2, mass.sum(axis=0), 0).sum()
             left = units - np.count_nonzero(mass.sum(axis=0))
             within = np.clip((1 - between / total) * units / left, 1e-4, 1) if left > 10 else 1.0
@@ -79,6 +93,13 @@ def at_least_zero(estimate: Estimate) -> Estimate:
 
 
 def r_squared(targets: Floats, predicted: Floats, weight: Floats, block: Codes) -> Estimate:
+    """1 - Σ w (y - prediction)² / Σ w (y - mean)², summed over the targets (Efron, 1978); at least nil.
+
+    >>> row = np.arange(1000)
+    >>> male, weight, block = row % 2, np.ones(1000), row // 10
+    >>> r_squared(male[None], 0.25 + 0.5 * male[None], weight, block).value
+    array([0.75])
+    """
     spread = ((targets - (targets @ weight / weight.sum())[:, None]) ** 2).sum(axis=0)
     gain = spread - ((targets - predicted) ** 2).sum(axis=0)
     return at_least_zero(jackknife(np.divide, *(totals(block, weight * a, BLOCKS) for a in (gain, spread))))
@@ -99,29 +120,42 @@ def mutual_information(
     unit: Codes,
     block: Codes,
 ) -> Estimate:
-    """In nats, less what the same factor scores once each policy is given another policy's group.
+    """Σ p(x,d) log(p(x,d) / (p(x) p(d))) in nats (Shannon, 1948), less its value by chance.
 
-    That takes out the small-sample bias even where most levels hold a handful of policies. Rows must
-    be in random order, with each unit's rows together.
+    That is what the same factor scores once each policy is given another policy's group. It takes out the
+    small-sample bias even where most levels hold a handful of policies. Rows must be in random order, with
+    each unit's rows together. A factor that gives away one of two equal groups scores log 2:
+
+    >>> row, male = np.arange(10_000), np.random.default_rng(0).integers(2, size=10_000)
+    >>> mutual_information([male], [2], male, np.ones(10_000), row, row % BLOCKS).value.round(2)
+    array([0.69])
     """
     starts = np.r_[True, np.diff(unit) != 0]
     shuffled = np.roll(group[starts], starts.sum() // 2)[starts.cumsum() - 1]
     groups, sums = int(group.max()) + 1, np.zeros((BLOCKS, len(sizes)))
     for j, size in enumerate(sizes):
-        seen, chance = (_pointwise(codes[j], size, g, groups, weight) for g in (group, shuffled))
-        sums[:, j] = totals(block, weight * (seen - chance), BLOCKS)
+        observed, baseline = (_pointwise(codes[j], size, g, groups, weight) for g in (group, shuffled))
+        sums[:, j] = totals(block, weight * (observed - baseline), BLOCKS)
     return at_least_zero(jackknife(np.divide, sums, totals(block, weight, BLOCKS)[:, None]))
 
 
 def interaction_gains(coarse: Codes, levels: int, targets: Floats, weight: Floats) -> Floats:
-    """For each pair of coarsened factors, the R² that their cross adds to their sum, beyond chance."""
+    """For each pair of coarsened factors, the R² that their cross adds to their sum, beyond chance.
+
+    It is the interaction's sum of squares in a two-way analysis of variance (Fisher, 1925), less one mean
+    square for each cell, over the total. A chequerboard is all interaction:
+
+    >>> first, second = np.arange(4000) % 2, np.arange(4000) // 2 % 2
+    >>> interaction_gains(np.array([first, second]), 2, (first ^ second)[None], np.ones(4000)).round(2)
+    array([[0., 1.], [0., 0.]])
+    """
     centred = targets - (targets @ weight / weight.sum())[:, None]
     total, rows = (centred**2 @ weight).sum(), weight.sum() ** 2 / (weight @ weight)
     for column in [*coarse, *coarse]:  # two sweeps take out the main effects
         mass = totals(column, weight, levels)
         for target in centred:
             target -= divide(totals(column, weight * target, levels), mass, 0).take(column)
-    chance = float(divide((centred**2 @ weight).sum(), total * rows, 0))
+    noise = float(divide((centred**2 @ weight).sum(), total * rows, 0))
     weighted, gains = centred * weight, np.zeros((len(coarse), len(coarse)))
     for a, b in zip(*np.triu_indices(len(coarse), 1), strict=True):
         cell = coarse[a] * levels + coarse[b]
@@ -130,15 +164,24 @@ def interaction_gains(coarse: Codes, levels: int, targets: Floats, weight: Float
             divide(sum(divide(totals(cell, t) ** 2, mass, 0).sum() for t in weighted), total, 0)
         )
         cells = np.count_nonzero(mass)
-        if explained > chance * (cells + 6 * np.sqrt(2 * cells)):
-            gains[a, b] = explained - chance * cells
+        if explained > noise * (cells + CLEAR_CROSS * np.sqrt(2 * cells)):
+            gains[a, b] = explained - noise * cells
     return gains
 
 
 def shap_score(
     contributions: Floats, attribute: Floats | Codes, nominal: bool, weight: Floats, block: Codes
 ) -> Estimate:
-    """For each row of `contributions`: |Spearman| with the attribute, or the correlation ratio."""
+    """For each row of `contributions`: |Spearman| with the attribute, or the correlation ratio.
+
+    Spearman's (1904) is the correlation of the weighted mid-ranks. For a `nominal` attribute, Pearson's
+    (1905) ratio is √(variance between groups / total variance).
+
+    >>> row = np.arange(1000)
+    >>> male, weight, block = row % 2, np.ones(1000), row // 10
+    >>> shap_score(np.array([-0.1 * male, row // 2 % 2]), male, False, weight, block).value.round(2)
+    array([1., 0.])
+    """
     varies = np.ptp(contributions, axis=1) > 0
     x = contributions if nominal else np.array([mid_ranks(c, weight) for c in contributions])
     x = (x - (x @ weight / weight.sum())[:, None]) * varies[:, None]

@@ -12,7 +12,7 @@ from fairaudit.stats.arrays import Codes, Floats, divide, totals
 from fairaudit.stats.compiled import compiled
 from fairaudit.stats.estimate import BLOCKS
 from fairaudit.stats.partition import representatives
-from fairaudit.stats.ranks import lift_scores
+from fairaudit.stats.ranks import group_unfairness, lift_scores
 
 SEARCH_ROWS = 200_000
 WORKERS = min(cpu_count() or 1, 4)  # each holds a column of the book
@@ -80,47 +80,54 @@ def blend_price(weights: Floats, prices: Floats) -> Floats:
     return price
 
 
-def exact_sums(book: Blends, weights: Floats) -> BlendSums:
-    claimed = np.flatnonzero(book.actual)
-    losses, blocks = book.actual[claimed], book.block[claimed]
+def exact_sums(blends: Blends, weights: Floats) -> BlendSums:
+    claimed = np.flatnonzero(blends.actual)
+    losses, blocks = blends.actual[claimed], blends.block[claimed]
 
     def score(w: Floats) -> tuple[Floats, Floats]:
-        price, moves = np.empty(len(book.exposure)), np.empty(len(book.exposure), np.uint8)
-        _blend(w, book.prices, w @ book.loadings, book.fall, book.rise, book.tolerance, price, moves)
+        price, moves = np.empty(len(blends.exposure)), np.empty(len(blends.exposure), np.uint8)
+        _blend(
+            w, blends.prices, w @ blends.loadings, blends.fall, blends.rise, blends.tolerance, price, moves
+        )
         moved = np.flatnonzero(moves.view(bool))
-        lift = totals(blocks, losses * lift_scores(price, book.volume, claimed), BLOCKS)
-        return lift, totals(book.block[moved], book.exposure[moved], BLOCKS)
+        lift = totals(blocks, losses * lift_scores(price, blends.volume, claimed), BLOCKS)
+        return lift, totals(blends.block[moved], blends.exposure[moved], BLOCKS)
 
     with ThreadPoolExecutor(WORKERS) as pool:
         lift, moved = map(np.array, zip(*pool.map(score, weights), strict=True))
     return BlendSums(
-        weights, lift, totals(blocks, losses, BLOCKS), moved, totals(book.block, book.exposure, BLOCKS)
+        weights, lift, totals(blocks, losses, BLOCKS), moved, totals(blends.block, blends.exposure, BLOCKS)
     )
 
 
 def lipschitz(first: Floats, second: Floats, distance: Floats, level: float = 0.95) -> Floats:
-    """A quantile, over pairs of near neighbours, of the change in log price for each unit of distance."""
+    """A quantile, over pairs of near neighbours, of |log(first price / second)| / distance.
+
+    Its maximum is the Lipschitz constant of individual fairness (Dwork and others, 2012).
+
+    >>> print(lipschitz(np.array([110.0, 100]), np.full(2, 100.0), np.full(2, 0.1), level=1).round(3))
+    0.953
+    """
     return np.asarray(np.quantile(abs(np.log(first / second)) / distance, level, axis=-1))
 
 
-def _group_means(book: Blends, draws: Floats) -> list[Floats]:
-    pairs = zip(book.group_prices, book.group_exposure, strict=True)
+def _group_means(blends: Blends, draws: Floats) -> list[Floats]:
+    pairs = zip(blends.group_prices, blends.group_exposure, strict=True)
     return [divide(np.tensordot(draws, prices, 1), (draws @ mass)[:, None]) for prices, mass in pairs]
 
 
-def _objectives(book: Blends, weights: Floats, gini: Floats, means: list[Floats], moved: Floats) -> Floats:
-    unfairness = np.zeros(len(weights))
-    for group_means in means:
-        blended = group_means @ weights.T
-        unfairness = np.fmax(unfairness, 1 - blended.min(axis=0) / blended.max(axis=0))
+def _objectives(blends: Blends, weights: Floats, gini: Floats, means: list[Floats], moved: Floats) -> Floats:
+    unfairness = np.broadcast_to(group_unfairness(weights @ each.T for each in means), len(weights))
     columns = [gini, unfairness, moved]
-    if book.neighbours is not None:
-        first, second, distance = book.neighbours
-        columns.append(lipschitz(weights @ book.prices[:, first], weights @ book.prices[:, second], distance))
+    if blends.neighbours is not None:
+        first, second, distance = blends.neighbours
+        columns.append(
+            lipschitz(weights @ blends.prices[:, first], weights @ blends.prices[:, second], distance)
+        )
     return np.column_stack(columns)
 
 
-def objectives(book: Blends, sums: BlendSums, draws: Floats | None = None) -> Floats:
+def objectives(blends: Blends, sums: BlendSums, draws: Floats | None = None) -> Floats:
     """Gini, group unfairness, counterfactual unfairness and perhaps Lipschitz, a row for each blend.
 
     `draws` is how many times each block is in a resample of the book.
@@ -130,7 +137,7 @@ def objectives(book: Blends, sums: BlendSums, draws: Floats | None = None) -> Fl
         divide(sums.lift @ draws, sums.claims @ draws, 0),
         sums.moved @ draws / (sums.exposure @ draws),
     )
-    return _objectives(book, sums.weights, gini, _group_means(book, draws), moved)
+    return _objectives(blends, sums.weights, gini, _group_means(blends, draws), moved)
 
 
 @compiled(fastmath=True)
@@ -183,37 +190,37 @@ def _quick(
     return scores
 
 
-def quick_objectives(book: Blends) -> Callable[[Floats], Floats]:
+def quick_objectives(blends: Blends) -> Callable[[Floats], Floats]:
     """Close to `objectives`, on a few thousand rows that each stand for a cell of near-equal prices."""
 
     def stand_ins(rows: Codes, weight: Floats, depth: int) -> tuple[Codes, Floats]:
-        logs = np.log(book.prices[:, rows])
+        logs = np.log(blends.prices[:, rows])
         centre = logs.mean(axis=0)
         # What tells blends apart is where the candidates differ, so those directions are cut finer.
-        points = np.vstack([centre, 2 * (logs - centre), 4 * book.rise[:, rows] / np.exp(centre)])
+        points = np.vstack([centre, 2 * (logs - centre), 4 * blends.rise[:, rows] / np.exp(centre)])
         chosen, mass = representatives(points, weight[rows], depth)
         return rows[chosen], mass / mass.sum()
 
-    rows, exposure = stand_ins(np.arange(min(len(book.exposure), SEARCH_ROWS)), book.exposure, 11)
-    claimed, claims = stand_ins(np.flatnonzero(book.actual), book.actual, 12)
-    prices, fall, rise = (np.ascontiguousarray(a[:, rows]) for a in (book.prices, book.fall, book.rise))
-    volume = exposure * book.volume[rows] / book.exposure[rows]
+    rows, exposure = stand_ins(np.arange(min(len(blends.exposure), SEARCH_ROWS)), blends.exposure, 11)
+    claimed, claims = stand_ins(np.flatnonzero(blends.actual), blends.actual, 12)
+    prices, fall, rise = (np.ascontiguousarray(a[:, rows]) for a in (blends.prices, blends.fall, blends.rise))
+    volume = exposure * blends.volume[rows] / blends.exposure[rows]
     volume = volume if volume.any() else exposure
     low, high = (int(end.view(np.int64)) for end in (prices.min(), prices.max()))
     fixed = (
         prices,
         fall,
         rise,
-        book.tolerance,
+        blends.tolerance,
         exposure,
         volume,
-        np.ascontiguousarray(book.prices[:, claimed]),
+        np.ascontiguousarray(blends.prices[:, claimed]),
         claims,
     )
-    means, shift = _group_means(book, np.ones(BLOCKS)), max((high - low).bit_length() - 9, 0)
+    means, shift = _group_means(blends, np.ones(BLOCKS)), max((high - low).bit_length() - 9, 0)
 
     def score(weights: Floats) -> Floats:
-        gini, moved = _quick(weights, weights @ book.loadings, *fixed, low, shift)
-        return _objectives(book, weights, gini, means, moved)
+        gini, moved = _quick(weights, weights @ blends.loadings, *fixed, low, shift)
+        return _objectives(blends, weights, gini, means, moved)
 
     return score

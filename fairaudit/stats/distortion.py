@@ -1,4 +1,34 @@
-"""Distortion premiums on finite loss laws, their Gateaux sensitivities, and the KL problems on them."""
+"""Distortion premiums on finite loss distributions, their Gateaux sensitivities, and the KL problems.
+
+The premium is rho = E[Y gamma(rank of Y)] (Wang, 1996). The sensitivities and the marginal premium follow
+Huang and Pesenti (2025), and the KL problems Miao and Pesenti (2026).
+
+The examples take two cells in which men, half of the book, cost 150 and women 100:
+
+>>> cost, propensity = np.full((2, 2), [100.0, 150]), np.array([[0.2, 0.8], [0.8, 0.2]])
+>>> shifts = centred_shift(cost, cost, np.full(2, 0.5), np.arange(2))[:, None]
+>>> noise = np.array([0.0, 2]), np.full(2, 0.5)
+>>> atoms = scaled_losses(cost, propensity, shifts, *noise, Distortion.mean())
+
+Under the mean the premium is the unaware price, and the marginal premium the discrimination-free one:
+
+>>> print(atoms.premium(), atoms.sensitivity(scaled=True).ravel().round(6))
+[140. 110.] [ 15. -15.]
+>>> marginal_premium(atoms.premium(), atoms.sensitivity(scaled=True)).round(6)
+array([125., 125.])
+
+Balance in each cell holds a KL price to the unaware one. Balance over the book frees it:
+
+>>> print(kl_cell(atoms).premium.round(4), kl_book(atoms, np.ones(2)).premium.round(4))
+[140. 110.] [125. 125.]
+>>> kl_barycentre(atoms, np.ones(1)).premium.round(4)
+array([140., 110.])
+
+Expected shortfall at 50% is the mean of the worse half of the losses:
+
+>>> scaled_losses(cost, propensity, shifts, *noise, Distortion.shortfall(0.5)).premium().round(6)
+array([280., 220.])
+"""
 
 from dataclasses import dataclass, replace
 
@@ -9,6 +39,8 @@ from fairaudit.stats.arrays import Codes, Flags, Floats, divide
 from fairaudit.stats.tilting import Tilt, tilt
 
 FLOOR = 0.05  # of the premium: first-order terms can overshoot when the effects are very large
+# Of the book's expected loss. What is left joins the residual that the pack's certificate reports.
+BALANCE, ITERATIONS = 1e-9, 40
 
 
 @dataclass(frozen=True)
@@ -35,7 +67,7 @@ class Distortion:
 
 @dataclass(frozen=True)
 class Atoms:
-    """Each cell's joint law of the loss and the attributes, with every atom on one step of gamma."""
+    """Each cell's joint distribution of the loss and the attributes, with every atom on one step of gamma."""
 
     probability: Floats  # cells x atoms
     loss: Floats  # cells x atoms
@@ -92,12 +124,20 @@ def step_shares(probability: Floats, loss: Floats, distortion: Distortion) -> Fl
 
 
 def scaled_losses(
-    cost: Floats, propensity: Floats, shifts: Floats, scales: Floats, chances: Floats, distortion: Distortion
+    cost: Floats,
+    propensity: Floats,
+    shifts: Floats,
+    scales: Floats,
+    probabilities: Floats,
+    distortion: Distortion,
 ) -> Atoms:
-    """The law Y = h e. `cost` and `propensity` are cells x groups, `shifts` cells x attributes x groups."""
+    """The distribution of Y = h e.
+
+    `cost` and `propensity` are cells x groups, and `shifts` cells x attributes x groups.
+    """
     cells, steps = len(cost), len(distortion.heights)
     loss = (cost[:, :, None] * scales).reshape(cells, -1)
-    shares = step_shares((propensity[:, :, None] * chances).reshape(cells, -1), loss, distortion)
+    shares = step_shares((propensity[:, :, None] * probabilities).reshape(cells, -1), loss, distortion)
     step, atom = np.nonzero(shares.any(axis=0))
     group, scale = np.divmod(atom, len(scales))
     member = (step == np.arange(steps)[:, None]).astype(float)
@@ -135,6 +175,7 @@ def _solution(atoms: Atoms, start: Floats, found: Tilt) -> Solution:
 
 
 def kl_cell(atoms: Atoms) -> Solution:
+    """In each cell, minimise KL(Q||P) with every sensitivity nil and the expected loss kept."""
     every = list(range(atoms.shifts.shape[1]))
     return _solution(atoms, atoms.probability, tilt(atoms.probability, _constraints(atoms, every, True)))
 
@@ -153,19 +194,19 @@ def kl_book(atoms: Atoms, exposure: Floats) -> Solution:
     target, multiplier = moment(start), 0.0
     excess = moment(found.measure) - target
     slope = moment(found.measure, 2) - weight @ (found.measure * atoms.loss).sum(axis=1) ** 2
-    low, high, reach = -np.inf, np.inf, 3 / atoms.loss.max()
-    for _ in range(40):  # the secant method, kept inside its bracket
-        if abs(excess) < 1e-9 * target:
+    low, high, longest = -np.inf, np.inf, 3 / atoms.loss.max()
+    for _ in range(ITERATIONS):  # the secant method, kept inside its bracket
+        if abs(excess) < BALANCE * target:
             break
         low, high = (multiplier, high) if excess > 0 else (low, multiplier)
-        trial = multiplier + np.clip(excess / max(slope, 1e-300), -reach, reach)
+        trial = multiplier + np.clip(excess / max(slope, 1e-300), -longest, longest)
         trial = trial if low < trial < high else (low + high) / 2
         start = atoms.probability * np.exp(np.clip(-trial * atoms.loss, -300, 300))
         start /= start.sum(axis=1, keepdims=True)
         found = tilt(start, constraints)
         left = moment(found.measure) - target
         slope = (excess - left) / (trial - multiplier) if trial != multiplier else slope
-        multiplier, excess, reach = trial, left, 2 * reach
+        multiplier, excess, longest = trial, left, 2 * longest
     solution = _solution(atoms, start, found)
     return replace(solution, residual=np.maximum(solution.residual, abs(excess) / target))
 

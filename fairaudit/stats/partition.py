@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairaudit.stats.arrays import Codes, Floats, Stored, divide, totals
+from fairaudit.stats.arrays import Codes, Floats, divide, totals
 
 
 @dataclass(frozen=True)
 class Partition:
-    axes: tuple[Stored, ...]  # for each depth, the coordinate on which each node splits
-    cuts: tuple[Stored, ...]
+    axes: tuple[Codes, ...]  # for each depth, the coordinate on which each node splits
+    cuts: tuple[Floats, ...]
 
     def leaves(self, points: Floats) -> Codes:
         """`points` has a row for each coordinate."""

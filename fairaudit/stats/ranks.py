@@ -1,5 +1,8 @@
 """Weighted ranks and quantiles, and the lift that follows from them."""
 
+from collections.abc import Iterable
+from functools import reduce
+
 import numpy as np
 
 from fairaudit.stats.arrays import Codes, Floats, divide, totals
@@ -11,13 +14,22 @@ CACHED_MARKS, DEAL_ROWS = 40_000, 1 << 21
 
 
 def mid_ranks(values: Floats, weight: Floats) -> Floats:
-    """The share of weight below each value, plus half the share tied with it."""
+    """The share of weight below each value, plus half the share tied with it: its ridit (Bross, 1958).
+
+    >>> mid_ranks(np.array([10.0, 20, 20, 30]), np.ones(4))
+    array([0.125, 0.5  , 0.5  , 0.875])
+    """
     _, level = np.unique(values, return_inverse=True)
     mass = totals(level, weight)
     return np.asarray(((mass.cumsum() - mass / 2) / mass.sum())[level])
 
 
 def quantiles(values: Floats, weight: Floats, levels: Floats) -> Floats:
+    """The least value with that share of the weight at or below it: type 1 of Hyndman and Fan (1996).
+
+    >>> quantiles(np.array([10.0, 20, 30]), np.array([1.0, 1, 8]), np.array([0.15, 0.5]))
+    array([20., 30.])
+    """
     return np.asarray(np.quantile(values, levels, weights=weight, method="inverted_cdf"))
 
 
@@ -94,21 +106,64 @@ def lift_scores(price: Floats, weight: Floats, claimed: Codes) -> Floats:
 
 
 def gini(price: Floats, weight: Floats, actual: Floats) -> float:
-    """1 - 2 x the area under cumulative claims against cumulative weight, by price, with ties pooled."""
+    """1 - 2 x the area under cumulative claims against cumulative weight, by price, with ties pooled.
+
+    This is the Gini index of the ordered Lorenz curve, against a flat price (Frees, Meyers and Cummings,
+    2011). Here the dearer half has three quarters of the claims:
+
+    >>> gini(np.array([100.0, 200]), np.ones(2), np.array([1.0, 3]))
+    0.25
+    """
     claimed = np.flatnonzero(actual)
     return float(divide(actual[claimed] @ lift_scores(price, weight, claimed), actual[claimed].sum()))
 
 
 def poisson_deviance(actual: Floats, expected: Floats) -> float:
-    """Total deviance, once `expected` is scaled to the claims. Negative claims count as nil."""
+    """2 Σ A log(A / E) (Nelder and Wedderburn, 1972), once E is scaled to the total of the claims A.
+
+    Negative claims count as nil.
+
+    >>> round(poisson_deviance(np.array([0.0, 2]), np.ones(2)), 4)  # 4 log 2
+    2.7726
+    """
     claimed = np.flatnonzero(actual > 0)
     losses = actual[claimed]
     return float(2 * losses @ np.log(losses / expected[claimed] * expected.sum() / losses.sum()))
 
 
 def theil(price: Floats, weight: Floats, group: Codes) -> tuple[float, float]:
-    """Theil's T index of the prices, and the part of it that lies between groups."""
+    """Theil's (1967) T index of the prices, and the part of it that lies between groups.
+
+    T = Σ s log(s / w), for shares s of the premium and w of the exposure: over rows, and then over groups.
+
+    >>> np.round(theil(np.array([100.0, 300, 100, 300]), np.ones(4), np.array([0, 0, 1, 1])), 4)
+    array([0.1308, 0.    ])
+    """
     share = weight * price / (weight @ price)
     income, people = totals(group, share), totals(group, weight) / weight.sum()
     total = share @ np.log(price * weight.sum() / (weight @ price))
     return float(total), float(income @ np.log(divide(income, people, 1)))
+
+
+def disparate_impact(means: Floats) -> Floats:
+    """The lowest group mean over the highest (Feldman and others, 2015); NaN with no groups.
+
+    The groups are on the last axis.
+
+    >>> disparate_impact(np.array([[400.0, 500, 450]]))
+    array([0.8])
+    """
+    if not means.shape[-1]:
+        return np.full(means.shape[:-1], np.nan)
+    return np.asarray(means.min(axis=-1) / means.max(axis=-1))
+
+
+def group_unfairness(means: Iterable[Floats]) -> Floats:
+    """1 - disparate impact, for the worst of the attributes whose group means are given; nil for none.
+
+    It is the group objective of the search (Boonen, Fan and Quan, 2025).
+
+    >>> group_unfairness([np.array([400.0, 500]), np.array([300.0, 400, 350])])
+    array(0.25)
+    """
+    return np.asarray(reduce(np.fmax, (1 - disparate_impact(each) for each in means), np.float64(0)))

@@ -1,22 +1,31 @@
 """The nearest measure in Kullback-Leibler divergence that meets linear constraints.
 
 Among measures Q on a cell's atoms with E^Q[T] = 0, the nearest to P is dQ/dP ∝ exp(-eta.T), where eta
-minimises the convex K(eta) = log E^P[exp(-eta.T)]. At the minimum KL(Q||P) = -K.
+minimises the convex K(eta) = log E^P[exp(-eta.T)]. At the minimum KL(Q||P) = -K (Csiszár, 1975).
 """
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from math import log, sqrt
+from math import exp, log, sqrt
 from os import cpu_count
 
 import numpy as np
-from numba import njit
 
 from fairaudit.stats.arrays import Flags, Floats
 from fairaudit.stats.compiled import compiled
 
 BATCH_ATOMS = 50_000  # for each thread's turn
-ITERATIONS = 60
+# Newton's method needs under ten steps where a solution exists. A cell that uses them all is unsolved.
+ITERATIONS, HALVINGS = 60, 30
+LARGEST_POWER = 700.0  # exp overflows at 709.8
+# Steps and residuals are in standard deviations of each constraint. A cell is solved when its step and its
+# Newton decrement, the square of the residual, are short; RESIDUAL then checks the constraints dropped.
+SHORT_STEP, DECREMENT, RESIDUAL = 1e-5, 1e-18, 1e-7
+LONGEST_STEP = 20
+# Cholesky pivots, over the constraint's second moment, that are nil but for rounding: under P, and under Q.
+REPEATED, COLLAPSED = 1e-11, 1e-13
+# Armijo's rule: a step must gain this part of what its slope promises, less the rounding in K.
+ARMIJO, ROUNDING_IN_K = 1e-4, 1e-13
 
 
 @dataclass(frozen=True)
@@ -33,20 +42,6 @@ class Tilt:
 kernel = compiled(fastmath={"reassoc", "contract", "nsz"}, error_model="numpy", forceinline=True)
 
 
-@njit(inline="always")
-def _exp(x: float) -> float:
-    """A short series at x / 2048, squared back up. Unlike the library's exp, it can be vectorised."""
-    r = min(max(x, -700.0), 700.0) / 2048
-    series = 1 / 5040 + r * (1 / 40320 + r * (1 / 362880 + r / 3628800))
-    less_one = r * (1 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720 + r * series))))))
-    for _ in range(5):  # near 1, squaring in this form keeps the digits
-        less_one *= 2 + less_one
-    value = 1 + less_one
-    for _ in range(6):
-        value *= value
-    return value
-
-
 @kernel
 def _tilted(p: Floats, t: Floats, eta: Floats, q: Floats) -> float:
     """Fill q with the tilted measure, and return K."""
@@ -57,7 +52,7 @@ def _tilted(p: Floats, t: Floats, eta: Floats, q: Floats) -> float:
             q[a] -= eta[i] * t[i, a]
     total = 0.0
     for a in range(len(p)):
-        q[a] = p[a] * _exp(q[a])
+        q[a] = p[a] * exp(min(max(q[a], -LARGEST_POWER), LARGEST_POWER))
         total += q[a]
     share = 1 / total
     for a in range(len(p)):
@@ -90,8 +85,8 @@ def _newton_step(q: Floats, t: Floats, free: Flags, first: bool, work: Floats) -
                 lower[i, j] = total / lower[j, j] if free[j] else 0.0
                 continue
             if first:
-                free[i] = total > 1e-11 * scale[i] ** 2
-            elif free[i] and not total > 1e-13 * scale[i] ** 2:
+                free[i] = total > REPEATED * scale[i] ** 2
+            elif free[i] and not total > COLLAPSED * scale[i] ** 2:
                 return False
             lower[i, i] = sqrt(total) if free[i] else 1.0
         total = mean[i]
@@ -111,11 +106,11 @@ def _solve(p: Floats, t: Floats, q: Floats, eta: Floats, divergence: Floats, res
     work, trial, free = np.zeros((size + 3, size)), np.zeros(size), np.ones(size, np.bool_)
     mean, step, scale = work[0], work[1], work[2]
     for c in range(len(p)):
-        chance, constraints, measure, value = p[c], t[c], q[c], 0.0
+        probability, constraints, measure, value = p[c], t[c], q[c], 0.0
         for i in range(size):
             eta[c, i] = 0.0
-        for a in range(len(chance)):
-            measure[a] = chance[a]
+        for a in range(len(probability)):
+            measure[a] = probability[a]
         for iteration in range(ITERATIONS):
             if not _newton_step(measure, constraints, free, iteration == 0, work):
                 break
@@ -124,16 +119,16 @@ def _solve(p: Floats, t: Floats, q: Floats, eta: Floats, divergence: Floats, res
                 length, decrement = max(length, abs(step[i]) * scale[i]), decrement + step[i] * mean[i]
                 worst = max(worst, abs(mean[i]) / scale[i]) if scale[i] > 0 else worst
             # On the hull's boundary the residual vanishes too, but the steps never shorten.
-            if length < 1e-5 and decrement < 1e-18:
-                if worst < 1e-7:
+            if length < SHORT_STEP and decrement < DECREMENT:
+                if worst < RESIDUAL:
                     divergence[c], residual[c] = max(-value, 0.0), worst
                 break
-            damping = min(1.0, 20 / length)
-            for _ in range(30):
+            damping = min(1.0, LONGEST_STEP / length)
+            for _ in range(HALVINGS):
                 for i in range(size):
                     trial[i] = eta[c, i] + damping * step[i]
-                reached = _tilted(chance, constraints, trial, measure)
-                if reached <= value - 1e-4 * damping * decrement + 1e-13:
+                reached = _tilted(probability, constraints, trial, measure)
+                if reached <= value - ARMIJO * damping * decrement + ROUNDING_IN_K:
                     break
                 damping /= 2
             value = reached
@@ -142,7 +137,14 @@ def _solve(p: Floats, t: Floats, q: Floats, eta: Floats, divergence: Floats, res
 
 
 def tilt(p: Floats, constraints: Floats) -> Tilt:
-    """Solve each cell by damped Newton. `p` is cells x atoms; `constraints` is cells x T x atoms."""
+    """Solve each cell by damped Newton. `p` is cells x atoms; `constraints` is cells x T x atoms.
+
+    The nearest measure to (0.8, 0.2) under which a variable of -1 or 1 has a mean of nil:
+
+    >>> found = tilt(np.array([[0.8, 0.2]]), np.array([[[-1.0, 1]]]))
+    >>> print(found.measure.round(6), found.divergence.round(4))  # the divergence is log 1.25
+    [[0.5 0.5]] [0.2231]
+    """
     p, constraints = np.ascontiguousarray(p, float), np.ascontiguousarray(constraints, float)
     measure, eta = np.empty_like(p), np.empty(constraints.shape[:2])
     divergence, residual = np.full((2, len(p)), np.nan)

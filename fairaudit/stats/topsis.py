@@ -1,4 +1,4 @@
-"""TOPSIS (Hwang and Yoon): rank options by their nearness to the ideal, against the worst."""
+"""TOPSIS (Hwang and Yoon, 1981): rank options by their nearness to the ideal, against the worst."""
 
 from dataclasses import dataclass
 
@@ -22,7 +22,15 @@ class Ranking:
 
 
 def topsis(scores: Floats, weights: Floats, benefit: Flags, min_max: bool = False) -> Ranking:
-    """`scores` is options x objectives. Normalisation is by vector length, or by range if `min_max`."""
+    """`scores` is options x objectives. Normalisation is by vector length, or by range if `min_max`.
+
+    Closeness is d⁻ / (d⁺ + d⁻), for the weighted Euclidean distances d⁺ to the ideal and d⁻ to the worst.
+    Here the second option gives up a little Gini for half the unfairness:
+
+    >>> found = topsis(np.array([[0.30, 0.10], [0.28, 0.05]]), np.ones(2), np.array([True, False]))
+    >>> print(found.closeness.round(2), found.pick)
+    [0.1 0.9] 1
+    """
     scale = np.ptp(scores, axis=0) if min_max else np.linalg.norm(scores, axis=0)
     weighted = divide(scores, scale, 0) * divide(weights, weights.sum(), 0)
     low, high = weighted.min(axis=0), weighted.max(axis=0)

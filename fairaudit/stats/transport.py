@@ -4,14 +4,19 @@ import numpy as np
 
 from fairaudit.stats.arrays import Codes, Floats, totals
 
-STEPS = 2000
+STEPS = 2000  # of the barycentre's quantile function
 EDGES = np.linspace(0, 1, STEPS + 1)
 
 
 def barycentre_prices(price: Floats, weight: Floats, group: Codes) -> Floats:
     """Each policy keeps its rank within its group, and takes the groups' mean quantile at that rank.
 
-    Tied prices take the mean over the ranks that they share, so every group ends with the same mean.
+    With F_d a group's distribution of prices and p_d its share, a price y in group d becomes
+    Σ_e p_e F_e⁻¹(F_d(y)) (Chzhen and others, 2020). Tied prices take the mean over the ranks that they
+    share, so every group ends with the same mean.
+
+    >>> barycentre_prices(np.array([100.0, 200, 300, 400]), np.ones(4), np.array([0, 0, 1, 1])).round(6)
+    array([200., 300., 200., 300.])
     """
     order = np.argsort(group, kind="stable")
     spans, barycentre = [], np.zeros(STEPS)

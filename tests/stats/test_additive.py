@@ -9,14 +9,14 @@ FAMILIES = {"normal": sm.families.Gaussian, "poisson": sm.families.Poisson, "bin
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_with_ample_data_the_fit_is_the_glm(family: Family) -> None:
-    rng, law = np.random.default_rng(0), FAMILIES[family]()
+    rng, distribution = np.random.default_rng(0), FAMILIES[family]()
     codes = rng.integers(3, size=(2, 30_000), dtype=np.int32)
     codes[1, :10_000] = codes[0, :10_000]
-    mean = law.link.inverse(0.5 * codes[0] - 0.8 * (codes[1] == 1))
+    mean = distribution.link.inverse(0.5 * codes[0] - 0.8 * (codes[1] == 1))
     draw = {"normal": rng.normal, "poisson": rng.poisson, "binomial": lambda p: rng.random(len(p)) < p}
     y, weight = draw[family](mean) * 1.0, rng.uniform(0.5, 1, 30_000)
     dummies = np.c_[np.eye(3)[codes[0]], np.eye(3)[codes[1], 1:]]
-    glm = sm.GLM(y, dummies, law, var_weights=weight).fit()
+    glm = sm.GLM(y, dummies, distribution, var_weights=weight).fit()
     fit, freedom = fit_additive(codes, [(3, False)] * 2, y, weight, family, sweeps=20)
     assert fit.predict(codes) == pytest.approx(dummies @ glm.params, abs=0.01)
     assert 4 <= freedom <= 6

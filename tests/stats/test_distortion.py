@@ -25,10 +25,12 @@ PRINCIPLES = [
 ]
 
 
-def law(cost, propensity, shares, scales, chances, distortion):
+def distribution(cost, propensity, shares, scales, probabilities, distortion):
     cost = np.array(cost, float)
     shift = centred_shift(cost, cost, np.array(shares), np.arange(cost.shape[1]))
-    return scaled_losses(cost, np.array(propensity), shift[:, None], *np.array([scales, chances]), distortion)
+    return scaled_losses(
+        cost, np.array(propensity), shift[:, None], *np.array([scales, probabilities]), distortion
+    )
 
 
 def premium(loss, chance, distortion):
@@ -44,7 +46,9 @@ def random_law(seed, distortion, cells=1):
     rng = np.random.default_rng(seed)
     cost, propensity = rng.uniform(90, 130, (cells, 3)), rng.dirichlet([12, 12, 12], cells)
     scales = rng.gamma(2, 0.5, 6)
-    return law(cost, propensity, [0.3, 0.3, 0.4], scales / scales.mean(), np.full(6, 1 / 6), distortion)
+    return distribution(
+        cost, propensity, [0.3, 0.3, 0.4], scales / scales.mean(), np.full(6, 1 / 6), distortion
+    )
 
 
 def test_the_smoker_table():
@@ -75,7 +79,7 @@ def test_the_smoker_table():
     ],
 )
 def test_one_cell(distortion, figures, nearest, divergence):
-    atoms = law([[100, 150]], [[0.2, 0.8]], [0.5, 0.5], [0.25, 0.75, 1, 2], [0.25] * 4, distortion)
+    atoms = distribution([[100, 150]], [[0.2, 0.8]], [0.5, 0.5], [0.25, 0.75, 1, 2], [0.25] * 4, distortion)
     rho, scaled, solution = atoms.premium(), atoms.sensitivity(scaled=True), kl_cell(atoms)
     assert np.r_[rho, atoms.sensitivity()[0], scaled[0], marginal_premium(rho, scaled)] == approx(figures)
     assert solution.solved[0] == (nearest is not None)

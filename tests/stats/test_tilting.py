@@ -7,7 +7,7 @@ from scipy.optimize import linprog, minimize
 from scipy.special import rel_entr
 
 from fairaudit.stats.distortion import Atoms, Distortion, kl_barycentre, kl_cell
-from fairaudit.stats.tilting import _exp, tilt
+from fairaudit.stats.tilting import tilt
 
 
 def normals(means, points):
@@ -117,8 +117,3 @@ def test_repeated_and_empty_constraints_change_nothing():
     alone, repeated = tilt(p[:, :3], t[None, None, :3]), tilt(p, np.array([[0 * t, t, -3 * t]]))
     assert repeated.solved[0]
     assert repeated.measure[0] == approx([*alone.measure[0], 0])
-
-
-@pytest.mark.parametrize("power", [-200, -30, -1, 1e-9, 0, 3, 200])
-def test_the_solvers_exponential_is_exact_to_rounding(power):
-    assert _exp(float(power)) == approx(np.exp(power), rel=1e-12, abs=0)
