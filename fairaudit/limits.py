@@ -4,6 +4,7 @@ ROWS = 50_000_000
 COLUMNS = 2_000
 FACTORS = 200
 LEVELS = 2_000_000
+CLAIM_PAIRS = 100_000_000  # each claim of a claims file, times the rows of its policy
 ATTRIBUTES = 10
 GROUPS = 50
 SEGMENT_LEVELS = 200

@@ -1,7 +1,7 @@
 """Which price is audited, which is charged, and which is the expected cost."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,6 +23,12 @@ class Price:
     predicts: Predicts
     losses: Losses | None  # the claims that it should match
     cost: Floats | None  # the expected cost, where that is something other than this price
+    tax: float = 0.0  # the rate of premium tax that it includes
+
+    @property
+    def net(self) -> Floats:
+        """What the firm keeps, from which margins and loss ratios are worked out."""
+        return self.values / (1 + self.tax) if self.tax else self.values
 
 
 def _same(first: Floats, second: Floats) -> bool:
@@ -37,7 +43,9 @@ def prices_for(spec: Spec, portfolio: Portfolio, scored: Mapping[str, Scored]) -
 
     def price(name: str, values: Floats, predicts: Predicts, losses: Losses | None) -> Price:
         distinct = cost is not None and predicts == "cost" and not _same(cost, values)
-        return Price(name, values, predicts, losses, cost if distinct else None)
+        tax = spec.portfolio.premium_tax
+        taxed = tax and portfolio.premium is not None and _same(portfolio.premium, values)
+        return Price(name, values, predicts, losses, cost if distinct else None, tax if taxed else 0.0)
 
     first, attributes = next(iter(scored.values())), portfolio.attributes.values()
     audited = price(
@@ -47,3 +55,10 @@ def prices_for(spec: Spec, portfolio: Portfolio, scored: Mapping[str, Scored]) -
         return [audited]
     losses = audited.losses if audited.predicts == "cost" else losses_for(portfolio, "cost", attributes)
     return [audited, price(CHARGED, portfolio.premium, "cost", losses)]
+
+
+def steps_for(spec: Spec, portfolio: Portfolio, prices: Sequence[Price]) -> list[Price]:
+    """The prices between the audited one and the charged premium, in order, each named by its column."""
+    return [
+        replace(prices[-1], name=step, values=portfolio.column(step)) for step in spec.portfolio.price_steps
+    ]

@@ -80,12 +80,16 @@ class Portfolio:
     factors: dict[str, Factor]
     attributes: dict[str, Attribute]
     claim_count: Floats | None = None
-    claim_amount: Floats | None = None
+    claim_amount: Floats | None = None  # at ultimate, where the spec gives `development`
     premium: Floats | None = None
     holdout: Flags | None = None
     tenure: Floats | None = None  # years; NaN where unknown
     enbp: Floats | None = None  # NaN where not given
     period: Factor | None = None  # labels in date order, such as 2026-Q1
+    year: Factor | None = None  # the year in which each row starts; the last code is for no date
+    term: Codes | None = None  # each row's policy term, from 0; None when every row is a term of its own
+    years: float = 1.0  # of business in the book: a total over this is a total a year
+    peril_claims: pl.DataFrame | None = None  # `row`, `peril` and `amount`, where the claims name perils
     segments: dict[str, Factor] = field(default_factory=dict)  # renewal.by, controls, sensitivity.segments
     source_ids: pl.Series | None = None  # the id of every data row, in the file's order
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)  # reconciliation, for the pack

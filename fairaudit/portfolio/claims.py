@@ -1,59 +1,85 @@
 """Each row's claims, from the book's own columns or from a file with one row a claim."""
 
+from dataclasses import dataclass, field, replace
+from typing import Any
+
 import numpy as np
 import polars as pl
 
+from fairaudit import limits
 from fairaudit.errors import InputError, Problem
+from fairaudit.portfolio.cover import Placed, by_date, by_weight, pairs
+from fairaudit.portfolio.encode import make_factor
+from fairaudit.portfolio.terms import day_numbers
 from fairaudit.reading.header import absent_column, find_column
+from fairaudit.reading.levels import to_levels
 from fairaudit.reading.table import open_table, reading
-from fairaudit.reading.values import to_id, to_number
+from fairaudit.reading.values import to_date, to_id, to_number
 from fairaudit.spec.schema import ClaimsSpec, Spec
-from fairaudit.stats.arrays import Codes, Floats
+from fairaudit.spec.suggest import listing
+from fairaudit.stats.arrays import Codes, Flags, Floats, totals
 
 CLAIMS = ("claim_count", "claim_amount")
 
 
+@dataclass(frozen=True)
+class Claims:
+    reported: dict[str, pl.Series]  # by row: the counts and amounts that the spec gives
+    facts: dict[str, Any]  # what the claims file left unmatched
+    ultimate: dict[str, Floats] = field(default_factory=dict)  # by row: the measure that is developed
+    perils: pl.DataFrame | None = None  # as `Portfolio.peril_claims`
+
+    def of_rows(self, kept: Flags) -> "Claims":
+        """What the Portfolio takes, for the rows that are audited."""
+        perils = self.perils
+        if perils is not None:
+            rows = perils["row"].to_numpy()
+            perils = perils.with_columns(row=np.cumsum(kept)[rows] - 1).filter(kept[rows])
+        ultimate = {role: values[kept] for role, values in self.ultimate.items()}
+        return replace(self, reported={}, ultimate=ultimate, perils=perils)
+
+
 def read_claims(
     frame: pl.DataFrame, policy: Codes | None, exposure: Floats, spec: Spec, decimal: str | None
-) -> tuple[dict[str, pl.Series], dict[str, float]]:
-    """The counts and amounts that the spec gives, by row, and what the claims file left unmatched."""
+) -> Claims:
+    """Development applies to amounts, or to counts where the book has no amounts."""
     book = spec.portfolio
-    claims = {role: frame[column] for role in CLAIMS if (column := getattr(book, role))}
-    facts: dict[str, float] = {"orphan_claims": 0, "orphan_amount": 0.0, "null_claims": 0}
+    reported = {role: frame[column] for role in CLAIMS if (column := getattr(book, role))}
+    developed = CLAIMS[book.has_amounts]
+    starts = frame[book.date] if book.date else pl.repeat(None, frame.height, dtype=pl.Date, eager=True)
+    ultimate = {}
+    if book.development and developed in reported:
+        ultimate[developed] = reported[developed].fill_null(0.0).to_numpy() * _to_ultimate(starts, spec)
     if book.claims is None or book.id is None:
-        return claims, facts
+        return Claims(reported, {"orphan_claims": 0, "orphan_amount": 0.0, "null_claims": 0}, ultimate)
 
     listed = _read(book.claims, book.claims.id or book.id, spec, decimal)
-    policy = np.arange(frame.height, dtype=np.int32) if policy is None else policy
-    owners = pl.DataFrame({"id": frame[book.id], "policy": policy}).filter(np.r_[True, np.diff(policy) > 0])
-    if owners["id"].dtype != listed["id"].dtype:
-        owners, listed = owners.cast({"id": pl.String}), listed.cast({"id": pl.String})
-    # Sorted, so that the sums do not depend on the order of the claims file.
-    listed = listed.join(owners, on="id", how="left").sort("amount")
-    matched, orphans = (
-        listed.filter(pl.col("policy").is_not_null()),
-        listed.filter(pl.col("policy").is_null()),
-    )
-    if matched.is_empty():
-        cause = (
-            f"None of its {listed.height:,} claims belongs to a policy: its ids look like "
-            f"'{listed['id'].min()!s}' and the book's like '{owners['id'].min()!s}'."
-        )
-        raise InputError(
-            Problem(spec.where("portfolio", "claims"), cause, "Name columns that hold the same ids.")
-        )
-
-    share = _shares(policy, exposure)
-    owner, amounts = matched["policy"].to_numpy(), matched["amount"].fill_null(0.0).to_numpy()
-    if "claim_count" not in claims:
-        claims["claim_count"] = pl.Series(np.bincount(owner, minlength=owners.height)[policy] * share)
+    matched, orphans = _with_policies(listed, frame[book.id], policy, spec)
+    placed = _place(matched, frame, day_numbers(starts), exposure, spec)
+    own = matched[placed.claim]
+    factor = _to_ultimate(own["date"].fill_null(starts.gather(placed.row)), spec)
+    parts = {"claim_count": placed.share}
     if book.claims.amount:
-        claims["claim_amount"] = pl.Series(np.bincount(owner, amounts, owners.height)[policy] * share)
-    return claims, {
+        parts["claim_amount"] = placed.share * own["amount"].fill_null(0.0).to_numpy()
+    if book.development and developed not in reported:
+        ultimate[developed] = totals(placed.row, parts[developed] * factor, frame.height)
+    reported = {role: pl.Series(totals(placed.row, v, frame.height)) for role, v in parts.items()} | reported
+    perils = None
+    if book.claims.peril and book.claims.amount:
+        named = make_factor(to_levels(own["peril"]))
+        names = pl.Series(named.coding.labels).gather(named.codes)
+        perils = pl.DataFrame({"row": placed.row, "peril": names, "amount": parts["claim_amount"] * factor})
+    rows_of_claim = np.bincount(placed.claim, minlength=matched.height)
+    facts = {
         "orphan_claims": orphans.height,
-        "orphan_amount": float(orphans["amount"].drop_nulls().to_numpy().sum()),
+        "orphan_amount": _total(orphans),
+        "uncovered_claims": int(np.count_nonzero(rows_of_claim == 0)),
+        "uncovered_amount": _total(matched.filter(rows_of_claim == 0)),
+        "shared_claims": int(np.count_nonzero(rows_of_claim > 1)) if book.claims.date else 0,
+        "listed_claims": listed.height,
         "null_claims": matched["amount"].null_count(),
     }
+    return Claims(reported, facts, ultimate, perils)
 
 
 def claim_facts(measures: pl.DataFrame, policy: Codes | None) -> dict[str, int]:
@@ -75,21 +101,109 @@ def claim_facts(measures: pl.DataFrame, policy: Codes | None) -> dict[str, int]:
 
 
 def _read(claims: ClaimsSpec, id_column: str, spec: Spec, decimal: str | None) -> pl.DataFrame:
+    """Sorted, so that the sums do not depend on the order of the claims file."""
     table = open_table(claims.path)
-    named = {"id": id_column, **({"amount": claims.amount} if claims.amount else {})}
-    if absent := {key: name for key, name in named.items() if find_column(name, table.columns) is None}:
+    named = {"id": id_column, "amount": claims.amount, "date": claims.date, "peril": claims.peril}
+    wanted = {key: name for key, name in named.items() if name}
+    if absent := {key: name for key, name in wanted.items() if find_column(name, table.columns) is None}:
         places = {spec.where("portfolio", "claims", key): name for key, name in absent.items()}
         raise InputError(
             *(absent_column(at, name, claims.path.name, table.columns) for at, name in places.items())
         )
     with reading(table.place):
-        raw = table.scan(list(named.values())).collect()
-        amounts = to_number(raw[claims.amount], table.place, decimal=decimal) if claims.amount else 0.0
-        return to_id(raw[id_column], table.place).to_frame("id").with_columns(amount=amounts)
+        raw, place = table.scan(list(dict.fromkeys(wanted.values()))).collect(), table.place
+        written = spec.portfolio.date_format
+        listed = to_id(raw[id_column], place).to_frame("id")
+        listed = listed.with_columns(
+            amount=to_number(raw[claims.amount], place, decimal=decimal) if claims.amount else 0.0,
+            date=_dates(raw[claims.date], place, written) if claims.date else pl.lit(None, pl.Date),
+            peril=to_levels(raw[claims.peril], place) if claims.peril else None,
+        )
+    return listed.sort("amount", "date")
 
 
-def _shares(policy: Codes, exposure: Floats) -> Floats:
-    """Each row's part of its policy, by exposure; equal parts where the policy has none."""
-    weight = np.where(exposure > 0, exposure, 0.0)
-    weight[np.bincount(policy, weight)[policy] == 0] = 1.0
-    return weight / np.bincount(policy, weight)[policy]
+def _dates(raw: pl.Series, place: str, written: str | None) -> pl.Series:
+    """Claims come from another system than the book, so its date format only settles what is in doubt."""
+    try:
+        return to_date(raw, place)
+    except InputError:
+        return to_date(raw, place, written)
+
+
+def _with_policies(
+    listed: pl.DataFrame, ids: pl.Series, policy: Codes | None, spec: Spec
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The claims with their policy's first row and number of rows; and the claims with no policy."""
+    first = np.arange(len(ids)) if policy is None else np.flatnonzero(np.r_[True, np.diff(policy) > 0])
+    owners = pl.DataFrame({"id": ids.gather(first), "first": first, "rows": np.diff(first, append=len(ids))})
+    if owners["id"].dtype != listed["id"].dtype:
+        owners, listed = owners.cast({"id": pl.String}), listed.cast({"id": pl.String})
+    listed = listed.join(owners, on="id", how="left", maintain_order="left")
+    found = listed["first"].is_not_null()
+    if not found.any():
+        cause = (
+            f"None of its {listed.height:,} claims belongs to a policy: its ids look like "
+            f"'{listed['id'].min()!s}' and the book's like '{owners['id'].min()!s}'."
+        )
+        raise _refusal(spec, cause, "Name columns that hold the same ids.")
+    return listed.filter(found), listed.filter(~found)
+
+
+def _place(claims: pl.DataFrame, frame: pl.DataFrame, start: Floats, exposure: Floats, spec: Spec) -> Placed:
+    book = spec.portfolio
+    if claims["rows"].sum() > limits.CLAIM_PAIRS:
+        cause = f"Its claims times their policies' rows come to over the limit of {limits.CLAIM_PAIRS:,}."
+        raise _refusal(spec, cause, "Give each vehicle or risk of a fleet an id of its own.")
+    claim, row = pairs(claims["first"].to_numpy(), claims["rows"].to_numpy())
+    if book.date and book.claims and book.claims.date:
+        placed = by_date(claim, row, day_numbers(claims["date"]), start, exposure)
+        if not len(placed.row):
+            cause = (
+                f"No claim falls within its policy's cover. The claims run from {claims['date'].min()!s} to "
+                f"{claims['date'].max()!s}, and the rows start from {frame[book.date].min()!s} to "
+                f"{frame[book.date].max()!s}."
+            )
+            raise _refusal(spec, cause, "Name the accident date, and the date on which each row starts.")
+        return placed
+    # The book's own counts say which rows claimed. Failing that, exposure does; failing that, nothing.
+    counts = frame[book.claim_count].fill_null(0.0).to_numpy()[row] if book.claim_count else 0.0 * row
+    weight = np.maximum(counts, 0)
+    for fallback in (exposure[row], 1.0):
+        weight = np.where(totals(claim, weight)[claim] > 0, weight, fallback)
+    placed = by_weight(claim, row, weight)
+    if book.claims and (book.claims.amount or not book.claim_count):
+        _refuse_guesswork(placed, frame, spec)
+    return placed
+
+
+def _refuse_guesswork(placed: Placed, frame: pl.DataFrame, spec: Spec) -> None:
+    """Sharing an undated claim is harmless only between rows that the audit cannot tell apart."""
+    book = spec.portfolio
+    again = np.flatnonzero(placed.claim[1:] == placed.claim[:-1])
+    compared = frame.drop(name for name in (book.exposure, book.claim_count) if name)
+    first, second = compared[placed.row[again]], compared[placed.row[again + 1]]
+    differ = pl.DataFrame([first[name].ne_missing(second[name]) for name in compared.columns])
+    doubtful = differ.select(pl.any_horizontal(pl.all())).to_series().to_numpy()
+    if doubtful.any():
+        count = len(np.unique(placed.claim[again[doubtful]]))
+        cause = (
+            f"The row is not known for {count:,} of its claims: their policies have several rows, which "
+            f"differ in {listing([column.name for column in differ if column.any()])}."
+        )
+        lacking = ["portfolio.claims.date (the accident date)"] * (not (book.claims and book.claims.date))
+        lacking += ["portfolio.date (when each row starts)"] * (not book.date)
+        remedy = f"Add {' and '.join(lacking)}, or give each row's claims in the book's own columns."
+        raise _refusal(spec, cause, remedy)
+
+
+def _to_ultimate(dates: pl.Series, spec: Spec) -> Floats:
+    factors = spec.portfolio.development
+    return np.asarray(dates.dt.year().replace_strict(factors, default=1.0, return_dtype=pl.Float64))
+
+
+def _total(claims: pl.DataFrame) -> float:
+    return float(claims["amount"].drop_nulls().to_numpy().sum())
+
+
+def _refusal(spec: Spec, cause: str, remedy: str) -> InputError:
+    return InputError(Problem(spec.where("portfolio", "claims"), cause, remedy))

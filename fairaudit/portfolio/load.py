@@ -13,7 +13,7 @@ from fairaudit import limits
 from fairaudit.errors import InputError, Problem
 from fairaudit.portfolio.attributes import make_attribute
 from fairaudit.portfolio.book import Attribute, Coding, Factor, Portfolio
-from fairaudit.portfolio.claims import CLAIMS, claim_facts, read_claims
+from fairaudit.portfolio.claims import CLAIMS, Claims, claim_facts, read_claims
 from fairaudit.portfolio.columns import Role, added_columns, needed_columns, segment_columns
 from fairaudit.portfolio.encode import BINS, make_factor, period_factor
 from fairaudit.portfolio.extract import extract
@@ -22,6 +22,7 @@ from fairaudit.portfolio.order import hashed_order
 from fairaudit.portfolio.reconcile import Rows, by_group, by_reason
 from fairaudit.portfolio.row_filter import filter_columns
 from fairaudit.portfolio.set_aside import AUDITED, exposure_years, possible_exposure, row_reasons
+from fairaudit.portfolio.terms import day_numbers, period_covered, policy_terms, years_held
 from fairaudit.reading.header import absent_column, find_column
 from fairaudit.reading.levels import distinct, tidy_levels, to_levels
 from fairaudit.reading.table import Table, frame_table, open_table
@@ -43,8 +44,10 @@ def load_portfolio(
 ) -> Portfolio:
     """`model_inputs` holds the columns that each model reads. A polars or pandas `frame` is the book."""
     book, inputs = spec.portfolio, model_inputs or {}
-    rows, source_row, source_ids, facts = _file_rows(spec, inputs, frame)
+    rows, source_row, source_ids, claims = _file_rows(spec, inputs, frame)
     source_rows, kept = len(source_row), rows.reasons == AUDITED
+    claims = claims.of_rows(kept)
+    facts: dict[str, Any] = {"source": book.path.name if book.path else None, **claims.facts}
     tables = {"reconciliation": by_reason(rows)}
     others, audited = rows.where(~kept), rows.where(kept)
     del rows
@@ -58,6 +61,10 @@ def load_portfolio(
     )
     policy = _renumbered(audited.policy)
     measures = {each.name: each.fill_null(0.0).to_numpy(writable=True) for each in audited.measures}
+    facts["development"] = {
+        role: float(v.sum() - measures[role].sum()) for role, v in claims.ultimate.items()
+    }
+    measures |= claims.ultimate
 
     attributes, codings = _attributes(typed, measures["exposure"], policy, spec)
     tables["reconciliation_groups"] = by_group(audited, others, attributes, codings)
@@ -71,7 +78,7 @@ def load_portfolio(
     facts["read_as_labels"] = _labels_in_disguise(typed, factors, attributes, policy, spec)
     factors |= {name: make_factor(to_levels(typed[name])) for name in facts["read_as_labels"]}
     renewal = spec.renewal
-    return Portfolio(
+    portfolio = Portfolio(
         frame=typed,
         source_row=source_row[kept],
         source_rows=source_rows,
@@ -85,14 +92,26 @@ def load_portfolio(
         holdout=typed[book.holdout].cast(pl.Boolean).to_numpy(writable=True) if book.holdout else None,
         tenure=_where(typed[renewal.tenure], typed[renewal.tenure] >= 0) if renewal else None,
         enbp=_where(typed[renewal.enbp], typed[renewal.enbp] > 0) if renewal and renewal.enbp else None,
-        period=period_factor(typed[book.date], renewal.period if renewal else "quarter")
-        if book.date
-        else None,
+        peril_claims=claims.perils,
         segments=_segments(typed, factors, spec),
         source_ids=source_ids,
         tables=tables,
         facts=facts,
     )
+    return _in_time(portfolio, spec)
+
+
+def _in_time(portfolio: Portfolio, spec: Spec) -> Portfolio:
+    """With each row's term and period, and the length of the book."""
+    start, exposure, policy = None, portfolio.exposure, portfolio.policy
+    if spec.portfolio.date:
+        dates = portfolio.frame[spec.portfolio.date]
+        start, period = day_numbers(dates), spec.renewal.period if spec.renewal else "quarter"
+        portfolio = replace(portfolio, period=period_factor(dates, period), year=period_factor(dates, "year"))
+    term = policy_terms(policy, start, portfolio.tenure)
+    years = years_held(exposure, policy, term, start)
+    facts = {**portfolio.facts, "years": years, "period": period_covered(exposure, start)}
+    return replace(portfolio, term=term, years=years, facts=facts)
 
 
 def load_policies(
@@ -138,7 +157,7 @@ def _roles(table: Table, spec: Spec, inputs: Mapping[str, Sequence[str]]) -> dic
 
 def _file_rows(
     spec: Spec, inputs: Mapping[str, Sequence[str]], given: Any
-) -> tuple[Rows, Codes, pl.Series | None, dict[str, Any]]:
+) -> tuple[Rows, Codes, pl.Series | None, Claims]:
     """Every row of the file, in hashed order. Ordering first makes each later sum the same to the bit."""
     book, table = spec.portfolio, open_book(spec, given)
     frame, source_ids, decimal = extract(table, _roles(table, spec, inputs), book.decimal, book.date_format)
@@ -151,22 +170,14 @@ def _file_rows(
 
     years = exposure_years(frame, spec)
     reasons = row_reasons(frame, years, order, spec)
-    claims, facts = read_claims(
-        frame, policy, np.where(possible_exposure(years, spec), years, 0.0), spec, decimal
-    )
+    claims = read_claims(frame, policy, np.where(possible_exposure(years, spec), years, 0.0), spec, decimal)
     measures = {
         "exposure": pl.Series(years, nan_to_null=True),
-        **{n: claims[n] for n in CLAIMS if n in claims},
+        **{n: claims.reported[n] for n in CLAIMS if n in claims.reported},
     }
     if book.premium:
         measures["premium"] = frame[book.premium]
-    source = book.path.name if book.path else None
-    return (
-        Rows(frame, pl.DataFrame(measures), policy, reasons),
-        order,
-        source_ids,
-        {"source": source, **facts},
-    )
+    return Rows(frame, pl.DataFrame(measures), policy, reasons), order, source_ids, claims
 
 
 def _with_geography(

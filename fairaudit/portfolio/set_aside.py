@@ -12,6 +12,7 @@ REASONS = ("filtered", "zero_exposure", "bad_exposure", "bad_price", "audited")
 FILTERED, ZERO_EXPOSURE, BAD_EXPOSURE, BAD_PRICE, AUDITED = range(len(REASONS))
 MOST_BAD = 0.01
 PER_YEAR = {"years": 1.0, "months": 12.0, "days": 365.25}
+MOST_YEARS = 40  # no row runs for more years than this, and few for more months
 SMALLEST = 1e-12  # a date subtraction's rounding error, and not a real exposure or price
 
 
@@ -69,18 +70,29 @@ def row_reasons(frame: pl.DataFrame, years: Floats, source_row: Codes, spec: Spe
     ]
     if spec.portfolio.exposure and (bad := reasons == BAD_EXPOSURE).any():
         fault = f"missing, negative or over {spec.portfolio.max_exposure:g} years"
-        remedy = _unit_remedy(years[bad], spec) or mend
+        remedy = _unit_remedy(years[in_scope], years[bad], spec) or mend
         problems.insert(0, problem(exposure_place, spec.portfolio.exposure, bad, fault, remedy))
     raise InputError(*problems)
 
 
-def _unit_remedy(bad_years: Floats, spec: Spec) -> str | None:
+def likely_unit(usual: float, longest: float) -> str:
+    """The unit of exposures with this median and 99th percentile. Months stop at a whole term."""
+    if longest > MOST_YEARS:
+        return "days"
+    terms = (12, 18, 24, 36) if usual < 5.75 else (6, 12, 18, 24, 36)
+    return "months" if any(abs(longest - term) <= 0.25 for term in terms) else "years"
+
+
+def _unit_remedy(years: Floats, bad_years: Floats, spec: Spec) -> str | None:
     book = spec.portfolio
-    long = bad_years[bad_years > book.max_exposure] * PER_YEAR[book.exposure_unit]
-    if len(long) * 2 < len(bad_years) or book.exposure_unit == "days":
+    if np.count_nonzero(bad_years > book.max_exposure) * 2 < len(bad_years):
         return None
-    unit = "months" if np.median(long) <= 24 and book.exposure_unit == "years" else "days"
-    return f"It looks like {unit}: set exposure_unit: {unit}. If rows do run longer, raise max_exposure."
+    usual, longest = np.nanquantile(years, [0.5, 0.99]) * PER_YEAR[book.exposure_unit]
+    unit = likely_unit(usual, longest)
+    if PER_YEAR[unit] > PER_YEAR[book.exposure_unit]:
+        return f"It looks like {unit}: set exposure_unit: {unit}. If rows do run longer, raise max_exposure."
+    most = np.ceil(np.nanmax(years))
+    return f"If rows do run that long, set max_exposure: {most:g}. If not, check exposure_unit."
 
 
 def _refuse_short_unit(years: Floats, spec: Spec) -> None:

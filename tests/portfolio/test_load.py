@@ -447,10 +447,10 @@ def test_a_bad_filter(condition, message):
         load(filter=condition)
 
 
-def test_claims_from_a_file_are_shared_by_exposure(tmp_path):
+def test_undated_claims_are_shared_by_exposure_between_like_rows(tmp_path):
     (tmp_path / "claims.csv").write_text("policy,paid\n1,100\n1,300\n3,\n9999,50\nX1,5\n")
     claims = {"path": tmp_path / "claims.csv", "id": "policy", "amount": "paid"}
-    book = edited(id=[1, 1], exposure=[0.25, 0.75])
+    book = edited(pl.concat([BOOK[:1], BOOK[:1], BOOK[2:]]), exposure=[0.25, 0.75])
     portfolio = load(book, claims=claims, claim_count=None, claim_amount=None)
     first = np.argsort(portfolio.source_row)[:4]
     assert portfolio.claim_count[first].tolist() == [0.5, 1.5, 1, 0]
