@@ -1,16 +1,16 @@
 """The command line. Each command imports what it needs when it runs, so that help answers at once."""
 
 import gc
-import io
-import sys
+import logging
 
 from fairaudit.cli.commands import app
+from fairaudit.cli.streams import prepare_streams
 
 
 def main() -> None:
-    # Windows gives a redirected stream a code page, which lacks the minus sign and many users' letters.
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+    prepare_streams()
+    # Its notes on its own cache, as with no home folder, need no action and would break a JSON log.
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)
     # Imports and page layout make millions of lasting objects, which the collector would keep rescanning.
     gc.disable()
     try:

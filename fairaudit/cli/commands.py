@@ -42,7 +42,9 @@ class Book(StrEnum):
 SpecFile = Annotated[Path, Argument(metavar="SPEC", help="The audit's YAML spec.")]
 Pack = Annotated[Path, Argument(metavar="PACK", help="A pack's folder.")]
 NoPdf = Annotated[bool, Option("--no-pdf", help="Write everything but the PDF.")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier pack or export.")]
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Replace an earlier pack or export, if unedited, or a file of prices.")
+]
 AllowPickle = Annotated[bool, Option("--allow-pickle", help="Open a pickled model, which can run any code.")]
 
 
@@ -241,20 +243,23 @@ def apply(
     policies: Annotated[Path, Argument(metavar="POLICIES", help="The policies: Parquet, CSV or xlsx.")],
     out: Annotated[Path, Option(metavar="FILE", help="Where to write the prices: .parquet or .csv.")],
     method: Annotated[str, Option(metavar="NAME", help="A correction, in place of the blend.")] = "selected",
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace a file that apply did not write.")
+    ] = False,
 ) -> None:
     """Price new policies from an export."""
     log = Log()
     with log.exit_status():
         from fairaudit.files.destinations import refuse_clashes
-        from fairaudit.files.staging import staged_file
+        from fairaudit.files.staging import staged_prices
         from fairaudit.spec.paths import expand
 
         refuse_clashes({"--out": out.resolve()}, {}, [export, policies, *expand(policies)])
         from fairaudit.export.apply import apply_export
         from fairaudit.export.rows import write_rows
 
-        quotes = apply_export(export, policies, method)
-        with staged_file(out.resolve()) as draft:
+        with staged_prices(out.resolve(), "apply --out", overwrite) as draft:
+            quotes = apply_export(export, policies, method)
             write_rows(iter([quotes.prices]), draft)
         if quotes.unseen:
             log.event("warning", summary.unseen_warning(quotes), "warning")

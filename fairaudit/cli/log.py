@@ -68,7 +68,7 @@ class Log:
         """Turns each kind of failure into its message and its status."""
         try:
             yield
-        except (typer.Exit, BrokenPipeError):
+        except typer.Exit:
             raise
         except InputError as error:
             for problem in error.problems:

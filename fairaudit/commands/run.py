@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
 from os import PathLike
+from os.path import expanduser
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -92,7 +93,7 @@ def run(
     settings = _settings(spec, frame is not None)
     stages = with_prerequisites([only] if isinstance(only, str) else only)
     named = {"--out": out, "--export": export, "--prices": prices}
-    places = {option: Path(path).expanduser().resolve() for option, path in named.items() if path is not None}
+    places = {option: Path(expanduser(path)).resolve() for option, path in named.items() if path is not None}
 
     with ExitStack() as outputs:
         drafts = _reserve(outputs, places, settings, source, overwrite)
@@ -174,7 +175,7 @@ def _reserve(
 ) -> dict[str, Path]:
     """A draft for each output. The pack's is entered first, and so is the last to take its place."""
     from fairaudit.files.destinations import refuse_clashes, refuse_occupied
-    from fairaudit.files.staging import staged_file, staged_folder
+    from fairaudit.files.staging import staged_folder, staged_prices
 
     kinds: dict[str, Kind] = {"--out": "pack", "--export": "export"}
     folders = {option: path for option, path in places.items() if option in kinds}
@@ -184,7 +185,7 @@ def _reserve(
     stagings = {
         option: staged_folder(path, partial(refuse_occupied, path, kinds[option], overwrite))
         for option, path in folders.items()
-    } | {option: staged_file(path) for option, path in files.items()}
+    } | {option: staged_prices(path, option, overwrite) for option, path in files.items()}
     return {option: outputs.enter_context(staging) for option, staging in stagings.items()}
 
 

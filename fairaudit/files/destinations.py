@@ -1,22 +1,15 @@
 """Where a run may write. No output may harm an input, another output or anyone's own files."""
 
+import stat
 from collections.abc import Iterable, Mapping
 from itertools import permutations
 from pathlib import Path
 
 from fairaudit.errors import InputError, Problem
-from fairaudit.files.manifest import MANIFEST, Kind, contents, read_manifest
+from fairaudit.files.manifest import MANIFEST, Kind, is_sealed, is_vacant, peoples_work, read_manifest
 from fairaudit.spec.suggest import listing
 
 ROW_FORMATS = (".parquet", ".pq", ".csv")
-DESKTOP_LITTER = (".DS_Store", "Thumbs.db")
-
-
-def _is_sealed(folder: Path) -> bool:
-    """Other programs write a manifest.json too."""
-    return (folder / MANIFEST).is_file() and any(
-        (folder / name).is_file() for name in ("results.json", "export.json")
-    )
 
 
 def _would_be_read(path: Path, source: Path) -> bool:
@@ -35,7 +28,7 @@ def refuse_clashes(files: Mapping[str, Path], folders: Mapping[str, Path], input
             problems.append(Problem(option, f"It would replace {held}, an input.", "Name another place."))
         elif outer_input := next((source for source in sources if _would_be_read(path, source)), None):
             problems.append(Problem(option, f"It is inside {outer_input}, an input.", "Name another place."))
-        elif sealed := next((p for p in path.parents if _is_sealed(p)), None):
+        elif sealed := next((p for p in path.parents if is_sealed(p)), None):
             problems.append(
                 Problem(option, f"It is inside a pack or export, {sealed}.", "Name another place.")
             )
@@ -51,20 +44,20 @@ def refuse_clashes(files: Mapping[str, Path], folders: Mapping[str, Path], input
 
 
 def refuse_occupied(folder: Path, kind: Kind, overwrite: bool) -> None:
-    """Only an empty folder is ever replaced or, with `overwrite`, one that holds our own files alone."""
+    """Only an empty folder is ever replaced or, with `overwrite`, one that is as a run left it."""
     place, elsewhere = str(folder), "Name a new or empty folder."
-    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+    if is_vacant(folder):
         return
     if not (folder / MANIFEST).is_file():
         cause = f"This holds files, and is no {kind}." if folder.is_dir() else "This is a file."
         raise InputError(Problem(place, cause, elsewhere))
-    manifest = read_manifest(folder, kind)
+    read_manifest(folder, kind)
+    keep = f"Name another folder, or move this {kind} away."
+    if work := peoples_work(folder):
+        cause = f"Someone has filled in, signed or added to the {kind} that is here: {listing(work, 5)}."
+        raise InputError(Problem(place, f"{cause} Not even --overwrite replaces it.", keep))
+    if not (folder / MANIFEST).stat().st_mode & stat.S_IWUSR:
+        raise InputError(Problem(place, f"The {kind} that is here has been made read-only.", keep))
     if not overwrite:
         remedy = "Name another folder, or pass --overwrite to replace it."
         raise InputError(Problem(place, f"An earlier {kind} is here.", remedy))
-    added = [
-        n for n, f in contents(folder).items() if n not in manifest.outputs and f.name not in DESKTOP_LITTER
-    ]
-    if added:
-        cause = f"Replacing this {kind} would lose files that are no part of it: {listing(added, 5)}."
-        raise InputError(Problem(place, cause, "Move them out, or name another folder."))

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -14,6 +15,12 @@ from fairaudit.errors import InputError, Problem
 MANIFEST = "manifest.json"
 FORMAT = 1  # of packs and exports alike
 Kind = Literal["pack", "export"]
+# What file managers, archivers and office programs leave in a folder that someone only looked at.
+LITTER = re.compile(
+    r"\.DS_Store|\._.+|\.localized|Icon\r|(eh)?thumbs(_vista)?\.db(:encryptable)?|desktop\.ini|\.directory"
+    r"|.+[:\uf03a]Zone\.Identifier|~\$.+|\.~lock\..+#",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,9 +44,23 @@ def sha256(file: Path) -> str:
 
 
 def contents(folder: Path) -> dict[str, Path]:
-    """Every file but the manifest, by its name in the manifest."""
+    """Every file but the manifest and litter, by its name in the manifest."""
     files = {file.relative_to(folder).as_posix(): file for file in folder.rglob("*") if not file.is_dir()}
-    return {name: files[name] for name in sorted(files) if name != MANIFEST}
+    return {n: files[n] for n in sorted(files) if n != MANIFEST and not LITTER.fullmatch(files[n].name)}
+
+
+def is_vacant(folder: Path) -> bool:
+    """Absent, or a folder with nothing in it but litter."""
+    if not folder.is_dir():
+        return not folder.exists()
+    return all(entry.is_file() and LITTER.fullmatch(entry.name) for entry in folder.iterdir())
+
+
+def is_sealed(folder: Path) -> bool:
+    """Other programs write a manifest.json too."""
+    return (folder / MANIFEST).is_file() and any(
+        (folder / name).is_file() for name in ("results.json", "export.json")
+    )
 
 
 def seal(folder: Path, manifest: Manifest) -> None:
@@ -82,11 +103,18 @@ def differences(folder: Path, manifest: Manifest) -> dict[str, str]:
     found, sealed = contents(folder), manifest.outputs
     states = {name: "extra" for name in found if name not in sealed}
     for name, digest in sealed.items():
+        if LITTER.fullmatch(Path(name).name):
+            continue
         if name not in found or not found[name].is_file():
             states[name] = "missing"
         elif sha256(found[name]) != digest:
             states[name] = "changed"
     return dict(sorted(states.items()))
+
+
+def peoples_work(folder: Path) -> list[str]:
+    """The files that someone has added or changed since the seal, which no run could make again."""
+    return [name for name, state in differences(folder, read_manifest(folder)).items() if state != "missing"]
 
 
 def input_differences(folder: Path, manifest: Manifest) -> dict[str, str]:

@@ -1,12 +1,12 @@
 """The HTML as a PDF."""
 
 import os
-from contextlib import redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from datetime import date
 from io import StringIO
 from pathlib import Path
 from types import ModuleType
-from unittest.mock import patch
 
 from fairaudit.errors import InputError, MachineError, Problem
 
@@ -26,11 +26,23 @@ def load_weasyprint() -> ModuleType:
     return weasyprint
 
 
+@contextmanager
+def _dated(as_of: date) -> Iterator[None]:
+    """Embedded fonts are stamped with the time, unless this variable gives another."""
+    name = "SOURCE_DATE_EPOCH"
+    callers = os.environ.get(name)
+    os.environ[name] = str(max((as_of - date(1970, 1, 1)).days, 0) * 86400)
+    try:
+        yield
+    finally:
+        del os.environ[name]
+        os.environ.update({} if callers is None else {name: callers})
+
+
 def write_pdf(html: str, path: Path, as_of: date) -> None:
     weasyprint = load_weasyprint()
     fetcher = weasyprint.URLFetcher(allowed_protocols={"data"}, fail_on_errors=True)
-    # Embedded fonts are stamped with the time, unless this is set.
-    with patch.dict(os.environ, SOURCE_DATE_EPOCH=str(max((as_of - date(1970, 1, 1)).days, 0) * 86400)):
+    with _dated(as_of):
         try:
             weasyprint.HTML(string=html, url_fetcher=fetcher).write_pdf(path)
         except weasyprint.urls.FatalURLFetchingError as error:

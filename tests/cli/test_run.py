@@ -81,6 +81,7 @@ def test_a_bad_spec_gives_every_problem_as_json(tmp_path):
         ("--out new/pack --export new", "inside --export"),
         ("--out new --prices pack/prices.parquet", "inside a pack"),
         ("--out new --prices book.parquet", "an input"),
+        ("--out new --prices tariff-notes.csv", "--overwrite"),
         ("--out new --prices prices.xlsx", ".parquet or .csv"),
         ("--out new --export other --only outcomes", "no price to export"),
         ("--out new --only proxys", "proxies"),
@@ -90,6 +91,7 @@ def test_bad_outputs_are_refused_before_the_audit(own_run, monkeypatch, options,
     monkeypatch.setattr("fairaudit.audit.run_audit", None)
     Path("notes").mkdir()
     Path("notes/minutes.txt").write_text("Signed.")
+    Path("tariff-notes.csv").write_text("Mine.")
     before = snapshot(own_run)
     assert said in cli("run", "audit.yaml", "--no-pdf", *options.split(), status=2).stderr
     assert {name: data for name, data in snapshot(own_run).items() if not name.endswith(".lock")} == {
@@ -110,6 +112,50 @@ def test_overwrite_replaces_a_pack_but_not_a_users_file(own_run):
     cli("run", "audit.yaml", *QUICK, "--out", "pack", "--overwrite")
     assert not Path("pack/tables/pareto.csv").exists()
     cli("verify", "pack")
+
+
+@pytest.mark.parametrize("file", ["pack/evidence.md", "pack/tables.xlsx", "export/export.json"])
+def test_overwrite_keeps_what_someone_has_filled_in(own_run, file):
+    Path(file).write_bytes(signed := Path(file).read_bytes() + b" ")
+    options = ["--no-pdf", "--out", "pack", "--export", "export", "--overwrite"]
+    assert Path(file).name in cli("run", "audit.yaml", *options, status=2).stderr
+    assert Path(file).read_bytes() == signed
+
+
+def test_overwrite_keeps_a_pack_that_was_made_read_only(own_run):
+    Path("pack/manifest.json").chmod(0o444)
+    assert "read-only" in cli("run", "audit.yaml", *QUICK, "--out", "pack", "--overwrite", status=2).stderr
+
+
+def test_litter_is_no_part_of_a_pack(own_run):
+    for name in (".DS_Store", "tables/._groups.csv", "Desktop.ini", "~$tables.xlsx", ".~lock.tables.xlsx#"):
+        Path("pack", name).write_text("view")
+    cli("verify", "pack")
+    cli("run", "audit.yaml", *QUICK, "--out", "pack", "--overwrite")
+    Path("pack/.notes").write_text("Mine.")
+    assert "extra: .notes" in cli("verify", "pack", status=3).stdout
+
+
+def test_apply_replaces_only_its_own_output(own_run):
+    apply = ["apply", "export", "book.parquet", "--method", "reweighted", "--out"]
+    before = Path("prices.parquet").read_bytes()
+    assert "--overwrite" in cli(*apply, "prices.parquet", status=2).stderr
+    assert Path("prices.parquet").read_bytes() == before
+    cli(*apply, "prices.parquet", "--overwrite")
+    cli(*apply, "prices.parquet")
+    assert pl.read_parquet("prices.parquet").columns == ["policy", "selected"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status"), [("verify pack", 3), ("verify nowhere", 2), ("run --nonsense", 2), ("--help", 0)]
+)
+def test_a_closed_pipe_keeps_the_exit_status(own_run, arguments, status):
+    Path("pack/evidence.md").write_text("Changed.")
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "fairaudit", *arguments.split()]
+    with os.fdopen(writer, "w") as closed:
+        assert subprocess.run(command, stdout=closed, stderr=closed, check=False).returncode == status
 
 
 @pytest.mark.parametrize(("previous", "said"), [("pack", "an input"), ("nowhere", "(previous)")])

@@ -1,0 +1,32 @@
+"""Standard output and error, set up so that neither can change the exit status."""
+
+import errno
+import io
+import sys
+from typing import Any, TextIO
+
+
+class _Pipe(io.FileIO):
+    """Its reader may leave early, as `head` does. The rest then goes nowhere, and the command carries on."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError as error:
+            if error.errno not in (errno.EPIPE, errno.EINVAL):  # Windows gives the second
+                raise
+            return len(data)
+
+
+def _redirected(stream: TextIO) -> TextIO:
+    # Windows gives a redirected stream a code page, which lacks the minus sign and many users' letters.
+    pipe = io.BufferedWriter(_Pipe(stream.fileno(), "w", closefd=False))
+    return io.TextIOWrapper(pipe, encoding="utf-8", errors="replace", line_buffering=True)
+
+
+def prepare_streams() -> None:
+    if sys.stdout and sys.stdout is sys.__stdout__:
+        sys.__stdout__.reconfigure(encoding="utf-8", errors="replace")
+        sys.stdout = sys.stdout if sys.stdout.isatty() else _redirected(sys.stdout)
+    if sys.stderr and sys.stderr is sys.__stderr__ and not sys.stderr.isatty():
+        sys.stderr = _redirected(sys.stderr)
