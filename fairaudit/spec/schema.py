@@ -43,6 +43,14 @@ class Section(BaseModel):
         lists = {name for name, field in cls.model_fields.items() if field.default in ([], {})}
         return {key: value for key, value in data.items() if value is not None or key not in lists}
 
+    @field_validator("*")
+    @classmethod
+    def _either_slash(cls, value: Any) -> Any:
+        """A spec, pack or export saved on Windows has backslashes in its paths."""
+        if isinstance(value, list):
+            return [cls._either_slash(item) for item in value]
+        return Path(str(value).replace("\\", "/")) if isinstance(value, Path) else value
+
 
 class ClaimsSpec(Section):
     path: Path = Field(description="A table with one row a claim, in any format that the book may have.")
