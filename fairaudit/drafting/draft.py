@@ -1,6 +1,7 @@
 """Writes the commented draft spec of `fairaudit init`."""
 
 import json
+import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,8 +17,10 @@ from fairaudit.drafting.guess import (
     new_business_tenure,
     share_cluster,
 )
+from fairaudit.drafting.prices import peril_name
 from fairaudit.drafting.profile import Column, profile
 from fairaudit.spec.paths import relative
+from fairaudit.spec.schema import PortfolioSpec
 
 PORTFOLIO_ROLES = {  # and what follows where the book has no such column
     "id": "without one, each row is a policy",
@@ -27,7 +30,7 @@ PORTFOLIO_ROLES = {  # and what follows where the book has no such column
     "premium": "the annual premium charged",
     "expected_cost": "annual; by default the first cost model",
     "holdout": "marks rows that the models were not trained on",
-    "date": "gives the renewal measures by period",
+    "date": "when each row's cover starts; gives results by year",
 }
 # The pack prints this, so it must not read as the firm's own statement.
 DRAFT_PERMISSION = (
@@ -76,11 +79,17 @@ def _portfolio(roles: Roles, path: str) -> Iterator[str]:
         if role not in roles.single:
             yield f"  # {role}:  # {otherwise}"
             continue
-        yield _guessed(f"  {role}: COLUMN", roles.single[role])
+        # A total in pence differs from the sum of its parts by a penny, and would pass for a second price.
+        off = "# " if role == "expected_cost" and roles.perils else ""
+        yield _guessed(f"  {off}{role}: COLUMN", roles.single[role])
         if role == "exposure":
-            yield "  exposure_unit: {}  # guess: {}".format(*exposure_unit(roles.single[role].column))
+            yield from _exposure(roles.single[role].column)
+        if role == "premium":
+            yield "  # premium_tax: 0.12  # if the premium includes tax"
+            yield from ["  price_steps:"] * bool(roles.steps)
+            yield from (_guessed("    - COLUMN", step) for step in roles.steps)
     if "id" in roles.single and "claim_amount" not in roles.single:
-        yield "  # claims: {path: claims.parquet, amount: amount}  # if held apart, joined by id"
+        yield "  # claims: {path: claims.csv, amount: amount, date: accident_date, peril: peril}  # by id"
     factors = roles.factors[: limits.FACTORS]
     yield "  factors:" if factors else "  factors: []  # TODO: name the rating factors; none could be guessed"
     for guess in factors:
@@ -89,6 +98,13 @@ def _portfolio(roles: Roles, path: str) -> Iterator[str]:
         yield "  categorical:"
         for column in labels:
             yield _guessed("    - COLUMN", Guess(column, "its numbers are labels, with no order"))
+
+
+def _exposure(exposure: Column) -> Iterator[str]:
+    unit, reason = exposure_unit(exposure)
+    yield f"  exposure_unit: {unit}  # guess: {reason}"
+    if unit == "years" and exposure.quantile(0.99) > PortfolioSpec.model_fields["max_exposure"].default:
+        yield f"  max_exposure: {math.ceil(exposure.quantile(0.999))}  # guess: rows run for several years"
 
 
 def _protected(roles: Roles) -> Iterator[str]:
@@ -105,6 +121,9 @@ def _protected(roles: Roles) -> Iterator[str]:
             yield "    # TODO: replace this draft with the firm's evidence for rating on age. With this key,"
             yield "    # age is judged only on claims against price. Delete it to judge its price gaps too."
             yield f"    permitted: {DRAFT_PERMISSION}"
+    for guess in roles.markers:
+        yield _guessed("  COLUMN:", guess)
+        yield "    marker: true  # judged at equal expected cost, and never corrected for"
     for share_of, guess in roles.shares:
         yield _guessed("  COLUMN:", guess)
         yield (
@@ -121,7 +140,14 @@ def _protected(roles: Roles) -> Iterator[str]:
 
 def _models(roles: Roles) -> Iterator[str]:
     claims = roles.single.keys() & {"claim_count", "claim_amount"}
-    if "premium" in roles.single and not (claims and "expected_cost" in roles.single):
+    if roles.perils:
+        names = [_model_name(guess.column, number) for number, guess in enumerate(roles.perils, start=1)]
+        yield "models:  # the first is the one audited. Spell each peril as the claims file does"
+        yield f"  current: {{sum: [{', '.join(names)}]}}"
+        for name, guess in zip(names, roles.perils, strict=True):
+            yield _guessed(f"  {name}: {{column: COLUMN, peril: {_quoted(peril_name(guess.column))}}}", guess)
+        yield from _other_costs(roles)
+    elif "premium" in roles.single and not ((claims or roles.steps) and "expected_cost" in roles.single):
         yield "# With no models, the premium is the price audited."
         yield "# models:"
         yield "#   current: {column: your_price}"
@@ -130,17 +156,23 @@ def _models(roles: Roles) -> Iterator[str]:
     elif "expected_cost" in roles.single:
         yield "models:  # the first is the one audited"
         yield _guessed("  current: {column: COLUMN}", roles.single["expected_cost"])
-        for number, guess in enumerate(roles.other_costs, start=2):
-            name = guess.column.words.replace(" ", "_")
-            yield _guessed(
-                f"  {name if name.isidentifier() else f'model_{number}'}: {{column: COLUMN}}", guess
-            )
+        yield from _other_costs(roles)
     elif claims:
         yield "models:  # no price was found, so one is fitted to the claims; list the firm's own first"
         predicts = "" if "claim_amount" in claims else ", predicts: frequency"
         yield f"  reference: {{fit: gbm{predicts}}}"
     else:
         yield "models: {}  # TODO: name the price to audit, such as {current: {column: price}}"
+
+
+def _other_costs(roles: Roles) -> Iterator[str]:
+    for number, guess in enumerate(roles.other_costs, start=2 + len(roles.perils)):
+        yield _guessed(f"  {_model_name(guess.column, number)}: {{column: COLUMN}}", guess)
+
+
+def _model_name(column: Column, number: int) -> str:
+    name = column.words.replace(" ", "_")
+    return _quoted(name) if name.isidentifier() else f"model_{number}"
 
 
 def _renewal(roles: Roles, columns: list[Column]) -> Iterator[str]:

@@ -4,51 +4,49 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import numpy as np
-
 from fairaudit import limits
+from fairaudit.drafting.names import (
+    ANY_ID,
+    AVERAGE,
+    CHARACTERISTICS,
+    CLAIM,
+    COUNT,
+    ENBP,
+    EXPOSURE,
+    HISTORY,
+    LABEL,
+    LAPSE,
+    LICENCE,
+    MODELLED,
+    OUTCOME,
+    PAYMENT,
+    PERIL,
+    PERSON,
+    PERSONAL,
+    POLICY_ID,
+    PRICE_PART,
+    PROPERTY,
+    QUANTITY,
+    SPLIT,
+    STEP,
+    TENURE,
+    UK_POSTCODE,
+)
+from fairaudit.drafting.prices import (
+    follows,
+    is_annual_price,
+    is_cost,
+    is_money,
+    is_peril,
+    is_price,
+    parts_of,
+    steps_between,
+    summed,
+    whole_price,
+)
 from fairaudit.drafting.profile import Column
+from fairaudit.portfolio.set_aside import likely_unit
 
-# Each pattern is tried against whole words of a column's name.
-POLICY_ID = r"^(id|no|nr|ref|#)$|id ?pol\w*|(policy|pol|contract|quote) ?(id|no|nr|num|number|ref\w*|key|#)"
-ANY_ID = r"id|uuid|guid|ref|reference|key|index|row|unnamed|(customer|client|account)(id| no| number)"
-PERSONAL = r"(first|last|sur|fore|full|customer) ?name|^name$|e ?mail|phone|mobile|address|vrn|vin"
-EXPOSURE = (
-    r"expo|exposures?|eey|evy|(earned|policy|vehicle|risk) years|(days|months|years|time) (on risk|on cover)"
-)
-CLAIM = r"\w*claims?\w*|n?clms?\w*|loss(es)?|incurred"
-COUNT = r"n|nb|no|nr|num|number|count|cnt|#|(n|nb|num)(claim|clm)s?|(claim|clm)s?(nb|count|cnt)|^claims$"
-HISTORY = r"past|prior|prev\w*|last|hist\w*|old|expiring|free|ncd|ncb|discount|bonus|years|yrs"
-AVERAGE = r"average|avg|mean|sev|severity|ratio|per"
-LAPSE = r"laps\w*|cancel\w*|churn\w*|renewed|retained|retention"
-OUTCOME = (
-    rf"{CLAIM}|{LAPSE}|^(average|amount|paid|frequency|freq)$|sev|severity|fraud|converted|target|reserves?"
-)
-MODELLED = (
-    r"expected|exp|pred\w*|fitted|model\w*|technical|tech|pure\w*|burn\w*|ecc|risk (prem\w*|cost|price)"
-)
-PRICE = r"\w*premiums?|prem|gwp|nwp|gep|prices?|costs?|tariff|quoted?|enbp|ecc|^rate$"
-PRICE_PART = r"margin|profit|commission|ipt|tax|fees?|loading|relativity"
-OTHER_PRICE = rf"{HISTORY}|market|competitor|earned|monthly|change|diff\w*|ratio|{PRICE_PART}"
-ENBP = r"enbp|(new business|nb) (price|prem\w*)"
-PROPERTY = r"veh\w*|car|building\w*|house|property|home|roof|rebuild\w*|purchase|list"
-QUANTITY = r"value|sum|insured|mileage|miles|income|density|rebuild\w*|purchase|weight|limit|excess"
-TENURE = r"tenure|policy age|years (with|insured|held|as)|renewal (count|number|no)|renewals|seniority"
-LICENCE = r"licen\w*"
-PERSON = r"driv\w*|pol(icy)? ?holder|ph|insured|customer|proposer|client|owner|main"
-LABEL = (
-    r"post ?code|zip\w*|code|id|region|district|area|zone|territory|make|brand|occupation|type|class|channel"
-)
-SPLIT = r"hold ?out|(is )?test|train\w*|validation|split|fold|sample|partition|random|rand"
-UK_POSTCODE = r"[a-z]{1,2}\d[a-z\d]? *\d[a-z]{2}"
-CHARACTERISTICS = {
-    "sex": r"sex|gender|(is )?(fe)?male",
-    "race": r"ethnic\w*|race|nationality",
-    "disability": r"disab\w*",
-    "religion": r"religio\w*|faith",
-    "sexual orientation": r"sexual orientation|sexuality",
-    "pregnancy": r"pregnan\w*|maternity",
-}
 AGE_BANDS = (25, 35, 50, 65)
 
 
@@ -59,10 +57,13 @@ class Guess(NamedTuple):
 
 @dataclass
 class Roles:
-    """Each column is in one of these, except that age is a factor as well as protected."""
+    """Each column is in one of these, except that age and payment method are factors as well as audited."""
 
     single: dict[str, Guess] = field(default_factory=dict)  # by spec key, such as exposure or tenure
     other_costs: list[Guess] = field(default_factory=list)
+    perils: list[Guess] = field(default_factory=list)  # whose sum is the price to audit
+    steps: list[Guess] = field(default_factory=list)
+    markers: list[Guess] = field(default_factory=list)
     protected: list[tuple[str, Guess]] = field(default_factory=list)  # with the characteristic
     shares: list[tuple[str | None, Guess]] = field(default_factory=list)  # None for a marker
     factors: list[Guess] = field(default_factory=list)
@@ -78,37 +79,44 @@ def guess_roles(columns: list[Column]) -> Roles:
     for role, reason, fits, preferred in _SINGLE_ROLES:
         if role in ("tenure", "enbp") and "premium" not in roles.single:
             continue
-        if candidates := [column for column in free if fits(column)]:
+        candidates = [column for column in free if fits(column)]
+        if len(candidates) > 1:  # a lone one is the price or the claims of a product with one peril
+            candidates = [column for column in candidates if not column.named(PERIL)]
+        if candidates:
             best = next((column for column in candidates if column.named(preferred)), candidates[0])
+            best = whole_price(candidates) if role == "premium" else best
             roles.single[role] = Guess(best, reason)
             free.remove(best)
     roles.left_out += [
         Guess(column, "holds no usable values") for column in columns if not len(column.levels)
     ]
+    _stack(roles, free)
+    stacked = [guess.column for guess in (*roles.perils, *roles.steps)]
     for column in free:
-        _place(column, roles)
+        if column not in stacked:
+            _place(column, roles)
     return roles
 
 
-def _is_price(column: Column) -> bool:
-    priced = column.named(PRICE) or (column.named(MODELLED) and column.named(CLAIM))
-    of_property = column.named(PROPERTY) and not column.named(rf"\w*premiums?|prem|{MODELLED}")
-    # A few words under such a name describe the price, as "monthly" does; many are prices gone wrong.
-    return priced and not of_property and (column.numbers is not None or len(column.levels) > 20)
-
-
-def _is_annual_price(column: Column) -> bool:
-    rate = column.named(r"freq\w*|sev|severity|count")
-    return (
-        _is_price(column)
-        and column.quantile(0.05) > 5
-        and not rate
-        and not column.named(f"{OTHER_PRICE}|{ENBP}")
-    )
-
-
-def _is_cost(column: Column) -> bool:
-    return _is_annual_price(column) and column.named(rf"{MODELLED}|costs?")
+def _stack(roles: Roles, free: list[Column]) -> None:
+    """The perils under the price to audit, and the steps from it to the premium."""
+    cost, premium = roles.column("expected_cost"), roles.column("premium")
+    if total := cost or premium:
+        roles.perils = [Guess(part, f"these sum to {total.words}") for part in parts_of(total, free)]
+    if not (cost or roles.perils):
+        perils = [
+            column
+            for column in free
+            if is_peril(column) and (column.named(rf"{MODELLED}|costs?") or not premium)
+        ]
+        perils = [column for column in perils if not column.mostly_zero]  # those are claims
+        roles.perils = [Guess(column, "named like one peril's price") for column in perils if len(perils) > 1]
+        cost = summed([guess.column for guess in roles.perils]) if roles.perils else None
+    if cost and premium:
+        steps = steps_between(cost, premium, [c for c in free if c not in dict(roles.perils)])
+        roles.steps = [
+            Guess(step, "a price between the cost and the premium; check the order") for step in steps
+        ]
 
 
 def _is_experience(column: Column) -> bool:
@@ -141,12 +149,12 @@ _SINGLE_ROLES: tuple[tuple[str, str, Callable[[Column], bool], str], ...] = (
         lambda c: c.named(f"{CLAIM}|^(amount|paid)$") and _is_experience(c) and c.quantile(1) > 50,
         "total|incurred",
     ),
-    ("expected_cost", "named like a modelled cost, and positive", _is_cost, MODELLED),
+    ("expected_cost", "named like a modelled cost, and positive", is_cost, rf"tot|total|{MODELLED}"),
     (
         "premium",
         "named like a price charged, and positive",
-        lambda c: _is_annual_price(c) and not _is_cost(c),
-        r"final|charged|written|annual|gwp|current|^premium$",
+        lambda c: is_annual_price(c) and not is_cost(c),
+        "premium",
     ),
     ("enbp", "named like a new business price", lambda c: c.named(ENBP) and c.quantile(0.5) > 0, "enbp"),
     (
@@ -184,7 +192,9 @@ _SINGLE_ROLES: tuple[tuple[str, str, Callable[[Column], bool], str], ...] = (
 def _place(column: Column, roles: Roles) -> None:
     if len(column.levels) == 1 and not column.labels.has_nulls():
         roles.left_out.append(Guess(column, "the same on every row"))
-    elif _is_cost(column):
+    elif is_peril(column):
+        roles.left_out.append(Guess(column, "one peril's price; with all the perils, list it under a sum"))
+    elif is_cost(column):
         roles.other_costs.append(Guess(column, "named like another model's cost"))
     elif _is_minority_share(column) and column.within(0, 1):
         roles.shares.append(("race", Guess(column, "named like an area's ethnic share; from 0 to 1")))
@@ -200,6 +210,8 @@ def _place(column: Column, roles: Roles) -> None:
     else:
         kind = "levels" if column.numbers is None or is_numeric_label(column) else "numeric values"
         roles.factors.append(Guess(column, f"{len(column.levels):,} {kind}"))
+        if column.named(PAYMENT) and 1 < len(column.levels) <= 4:
+            roles.markers.append(Guess(column, "named like a payment method"))
 
 
 def _is_minority_share(column: Column) -> bool:
@@ -249,7 +261,8 @@ def _why_not_a_factor(column: Column, roles: Roles) -> str | None:
         )
     if column.named(OUTCOME) and not history and not scored:
         return "an outcome, not known when the price is set"
-    if _is_price(column) or (column.numbers is not None and (scored or column.named(PRICE_PART))):
+    staged = is_money(column) and column.named(STEP)
+    if is_price(column) or staged or (column.numbers is not None and (scored or column.named(PRICE_PART))):
         return "a price, a part of one or a model's output"
     if column.named(f"{POLICY_ID}|{ANY_ID}") and (nearly_unique or len(column.levels) > 100):
         return "an id"
@@ -266,7 +279,7 @@ def _why_not_a_factor(column: Column, roles: Roles) -> str | None:
     if _follows_claims(column, roles):
         return "changes only where there is a claim, so an outcome"
     if _follows_price(column, roles):
-        return "moves with the price and is of its size, so a price"
+        return "moves with the price, in pence or at its size, so a price"
     return None
 
 
@@ -281,14 +294,12 @@ def _follows_claims(column: Column, roles: Roles) -> bool:
 
 
 def _follows_price(column: Column, roles: Roles) -> bool:
-    price = roles.column("expected_cost") or roles.column("premium")
-    if price is None or price.numbers is None or column.numbers is None or column.named(QUANTITY):
-        return False
-    both = ((price.numbers > 0) & (column.numbers > 0)).fill_null(False)
-    ours, theirs = (np.log(values.filter(both).to_numpy()) for values in (price.numbers, column.numbers))
-    if len(ours) < 20 or not np.ptp(ours) or not np.ptp(theirs):
-        return False
-    return bool(abs(np.median(ours - theirs)) < np.log(2) and np.corrcoef(ours, theirs)[0, 1] > 0.8)
+    prices = [price for price in map(roles.column, ("expected_cost", "premium")) if price]
+    size = column.quantile(0.5)
+    return not column.named(QUANTITY) and any(
+        (0.5 < size / price.quantile(0.5) < 2 or (is_money(column) and size > 5)) and follows(column, price)
+        for price in prices
+    )
 
 
 def is_numeric_label(column: Column) -> bool:
@@ -305,8 +316,7 @@ def exposure_unit(exposure: Column) -> tuple[str, str]:
         if exposure.named(f"{unit}?"):
             return unit, "the name says so"
     longest = exposure.quantile(0.99)
-    unit = "years" if longest <= 5 else "months" if longest <= 24 else "days"
-    return unit, f"values run up to about {longest:.3g}"
+    return likely_unit(exposure.quantile(0.5), longest), f"values run up to about {longest:.3g}"
 
 
 def age_bands(age: Column) -> list[int] | None:
@@ -324,7 +334,7 @@ def new_business_tenure(tenure: Column, columns: list[Column]) -> tuple[int | No
     if not first.any():
         return None, "no row has tenure 0, so renewals only; write 1 if new business counts as year 1"
     for column in columns:
-        previous = _is_price(column) and column.named(r"last|prev\w*|prior|expiring")
+        previous = is_price(column) and column.named(r"last|prev\w*|prior|expiring")
         if previous and column.nonzero.filter(first).sum() > 0.5 * int(first.sum()):
             return None, f"rows at tenure 0 have a previous premium ({column.words}), so renewals only"
     if any(column.named(LAPSE) for column in columns):

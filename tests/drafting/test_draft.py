@@ -178,6 +178,42 @@ def test_exposure_unit_comes_from_the_values(tmp_path: Path, longest: int, unit:
     assert spec.portfolio.exposure_unit == unit
 
 
+def test_rows_of_several_years_raise_the_limit(tmp_path: Path) -> None:
+    spec = drafted(book(exposure=np.linspace(1, 9, ROWS)), tmp_path)
+    assert (spec.portfolio.exposure_unit, spec.portfolio.max_exposure) == ("years", 9)
+
+
+@pytest.mark.parametrize("total", ["PremTot", "Prem"])
+def test_the_total_premium_is_picked_and_no_peril_is_a_factor(tmp_path: Path, total: str) -> None:
+    prices = {"PremTPLM": 0.4 * PRICE, "PremX": 0.3 * PRICE, "glass": PRICE[::-1] / 20, total: PRICE}
+    spec = drafted(book(premium=None, **prices), tmp_path)
+    assert (spec.portfolio.premium, spec.portfolio.factors, list(spec.models)) == (
+        total,
+        ["cover"],
+        ["premium"],
+    )
+
+
+@pytest.mark.parametrize("total", [True, False])
+def test_perils_and_steps_are_proposed_in_order(tmp_path: Path, total: bool) -> None:
+    noise = np.random.default_rng(2).lognormal(0, 0.04, (4, ROWS))
+    perils = {"cost_AD": 0.6 * PRICE, "cost_TPI": 0.4 * PRICE * noise[0], "cost_WS": SERIAL % 3 * 4.1}
+    cost = sum(perils.values())
+    first, second, third = 1.3 * cost * noise[1:].cumprod(axis=0)
+    prices = {"after_discount": third, "with_expenses": first, "p_opt": second, "premium": third * 1.02}
+    prices |= {"last_premium": third * noise[0]} | ({"risk_premium": cost} if total else {})
+    pay = np.resize(["Monthly", "Annual"], ROWS)
+    spec = drafted(
+        book(payment_method=pay, **{n: v.round(2) for n, v in (perils | prices).items()}), tmp_path
+    )
+    assert spec.portfolio.price_steps == ["with_expenses", "p_opt", "after_discount"]
+    assert [spec.models[part].peril for part in spec.models["current"].sum] == ["ad", "tpi", "ws"]
+    assert (spec.portfolio.factors, spec.protected["payment_method"].marker) == (
+        ["cover", "payment_method"],
+        True,
+    )
+
+
 def test_age_is_a_factor_whose_permission_says_it_is_a_draft(tmp_path: Path) -> None:
     spec = drafted(book(Age=30 + SERIAL % 30, disabled=SERIAL % 9 == 0), tmp_path)
     age = spec.protected["Age"]
