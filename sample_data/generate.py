@@ -6,8 +6,9 @@ import polars as pl
 
 from .home import home_book
 from .motor import motor_book, tariff
+from .street import PERILS, street_book, write_workbook
 
-__all__ = ["home_book", "motor_book", "write_samples"]
+__all__ = ["home_book", "motor_book", "street_book", "write_samples"]
 
 
 def write_samples(folder: Path) -> None:
@@ -18,7 +19,11 @@ def write_samples(folder: Path) -> None:
     tariff().write_csv(folder / "motor_tariff.csv")
     motor = motor_book()
     motor = motor.with_columns(challenger_cost=pl.Series(challenger.predict(features(motor))).round(2))
-    for name, book in {"motor": motor, "home": home_book()}.items():
+    street, claims = street_book()
+    claims.write_csv(folder / "street_claims.csv")
+    for name, peril in PERILS.items():
+        write_workbook(peril, folder / f"street_{name}.xlsx")
+    for name, book in {"motor": motor, "home": home_book(), "street": street}.items():
         plain = book.with_columns(pl.selectors.enum().cast(pl.String))
         plain.write_parquet(folder / f"{name}.parquet", compression_level=19)
 

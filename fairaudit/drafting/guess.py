@@ -109,7 +109,7 @@ def _stack(roles: Roles, free: list[Column]) -> None:
             for column in free
             if is_peril(column) and (column.named(rf"{MODELLED}|costs?") or not premium)
         ]
-        perils = [column for column in perils if not column.mostly_zero]  # those are claims
+        perils = [column for column in perils if column.quantile(0.7) > 0]  # the rest are claims
         roles.perils = [Guess(column, "named like one peril's price") for column in perils if len(perils) > 1]
         cost = summed([guess.column for guess in roles.perils]) if roles.perils else None
     if cost and premium:

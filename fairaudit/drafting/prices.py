@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
+from itertools import pairwise, permutations
 
 import numpy as np
 import polars as pl
@@ -26,6 +28,7 @@ from fairaudit.stats.arrays import Floats
 FEWEST_ROWS = 20
 FOLLOWS = 0.8  # the correlation of logs from which a column moves with a price
 PENNY = 0.01
+MOST_ORDERED = 7  # steps whose 5,040 orders are all tried; more keep the file's order
 
 
 def is_price(column: Column) -> bool:
@@ -102,7 +105,7 @@ def summed(parts: Sequence[Column]) -> Column:
 
 
 def steps_between(cost: Column, premium: Column, columns: Sequence[Column]) -> list[Column]:
-    """The prices on the way from cost to premium, each followed by the one that differs from it least."""
+    """The prices on the way from cost to premium, in the order that makes the steps smallest."""
     low, high = 0.9 * cost.quantile(0.5), 1.5 * premium.quantile(0.5)
     left = [
         column
@@ -114,11 +117,13 @@ def steps_between(cost: Column, premium: Column, columns: Sequence[Column]) -> l
         and column.quantile(0.005) > 0
         and follows(column, premium)
     ]
-    steps = [cost]
-    while left:
-        steps.append(min(left, key=lambda column: round(_spread(column, steps[-1]), 4)))
-        left.remove(steps[-1])
-    return steps[1:]
+    spread = cache(_spread)
+
+    def length(steps: Sequence[Column]) -> float:
+        # Rounded, so that the file's order settles a tie.
+        return round(sum(spread(*pair) ** 2 for pair in pairwise([cost, *steps, premium])), 6)
+
+    return list(min(permutations(left), key=length)) if len(left) <= MOST_ORDERED else left
 
 
 def follows(column: Column, price: Column) -> bool:

@@ -97,6 +97,12 @@ def test_sample_books(tmp_path: Path, name: str, protected: str) -> None:
     assert (spec.portfolio.date, len(spec.models)) == ("start_date", 2)
 
 
+def test_the_street_samples_steps(tmp_path: Path) -> None:
+    book = drafted(ROOT / "sample_data" / "street.parquet", tmp_path).portfolio
+    assert book.price_steps == ["with_expenses", "optimised", "discounted", "capped"]
+    assert book.factors == ["driver_age", "vehicle", "area", "bought", "multi_car", "payment"]
+
+
 @pytest.mark.parametrize("suffix", ["csv", "xlsx"])
 def test_awkward_names_in_a_spreadsheet(tmp_path: Path, suffix: str) -> None:
     awkward = [
