@@ -16,6 +16,10 @@ RIDGE = 1e-11
 # A contrast is not identified where the ridge supplies more than this part of its precision. The part is
 # near 1 if the controls fix the group, and 1e-5 for ten policies in ten million, the least that is judged.
 RIDGE_PART = 1e-4
+# The jackknife keeps the normal equations of each block: 32 MB for this many columns, and it grows as their
+# square. A wider regression is solved once, sparsely, and its jackknife is the linear approximation.
+DENSE_COLUMNS = 200
+TOLERANCE, ITERATIONS = 1e-10, 2000  # of conjugate gradients, which crossed controls satisfy in under 100
 
 
 class Term(NamedTuple):
@@ -68,21 +72,71 @@ def contrasts(
     >>> contrasts(log_price, np.ones(1200), row // 12, terms, np.array([[-1.0, 1]])).value.round(6)
     array([0.05])
     """
-    starts = np.cumsum([0] + [term.size for term in terms])
-    size = int(starts[-1])
-    moments = np.zeros((BLOCKS, size, size + 1))
-    mean = y[:EDGE_ROWS].mean()
-    for rows in chunks(len(y)):
-        position = np.array([t.position[rows] + s for t, s in zip(terms, starts, strict=False)], dtype=float)
-        _add_moments(position, y[rows] - mean, weight[rows], block[rows], moments)
+    size, ridge = sum(term.size for term in terms), RIDGE * weight.sum()
     wanted = np.zeros((size, len(contrast)))
     wanted[: terms[0].size] = contrast.T
-    ridge = RIDGE * weight.sum()
+    mean = y[:EDGE_ROWS].mean()
+    if size > DENSE_COLUMNS:
+        return _sparse_contrasts(y - mean, weight, block, terms, wanted, blocks)
+    moments = np.zeros((BLOCKS, size, size + 1))
+    for rows in chunks(len(y)):
+        _add_moments(_positions(terms, rows), y[rows] - mean, weight[rows], block[rows], moments)
 
     def solve(sums: Floats) -> Floats:
         inverse = np.linalg.solve(sums[..., :-1] + ridge * np.eye(size), wanted)
-        # Only the ridge holds up a contrast that the data leave open.
-        unidentified = ridge * (inverse * wanted).sum(axis=1) > RIDGE_PART * (wanted**2).sum(axis=0)
-        return np.where(unidentified, np.nan, (inverse * sums[..., -1:]).sum(axis=1))
+        return (inverse * sums[..., -1:]).sum(axis=1) * _identified(inverse, wanted, ridge)
 
     return jackknife(solve, moments, blocks=blocks)
+
+
+def _positions(terms: Sequence[Term], rows: slice) -> Floats:
+    starts = np.cumsum([0] + [term.size for term in terms])
+    return np.array([t.position[rows] + s for t, s in zip(terms, starts, strict=False)], dtype=float)
+
+
+def _identified(inverse: Floats, wanted: Floats, ridge: float) -> Floats:
+    """1 for each contrast, or NaN for one that the data leave open, so that only the ridge holds it up."""
+    return np.where(ridge * (inverse * wanted).sum(axis=-2) > RIDGE_PART * (wanted**2).sum(axis=0), np.nan, 1)
+
+
+def _sparse_contrasts(
+    y: Floats, weight: Floats, block: Codes, terms: Sequence[Term], wanted: Floats, blocks: Any
+) -> Estimate:
+    """Leaving out block b moves a contrast by about c'(X'WX)⁻¹X_b'W_b e_b (Liang and Zeger, 1986)."""
+    from scipy import sparse
+    from scipy.sparse.linalg import cg
+
+    size, ridge = len(wanted), RIDGE * weight.sum()
+
+    def design(rows: slice) -> Any:
+        part, whole = np.modf(_positions(terms, rows).T)
+        values, columns = np.hstack([1 - part, part]), np.hstack([whole, whole + 1]).astype(np.int32)
+        used = values > 0
+        ends = np.r_[0, used.sum(axis=1).cumsum()]
+        return sparse.csr_array((values[used], columns[used], ends), shape=(len(part), size))
+
+    normal, moments = ridge * sparse.eye_array(size, format="csr"), np.zeros(size)
+    for rows in chunks(len(y)):
+        x = design(rows)
+        normal, moments = normal + (x.T * weight[rows]) @ x, moments + x.T @ (weight[rows] * y[rows])
+    scaling = sparse.diags_array(1 / normal.diagonal())
+
+    def solve(right: Floats) -> Floats:
+        """NaN if it does not converge, which marks equations that are all but singular."""
+        solution, failed = cg(normal, right, rtol=TOLERANCE, maxiter=ITERATIONS, M=scaling)
+        return np.full(size, np.nan) if failed else np.asarray(solution)
+
+    coefficients, inverse = solve(moments), np.column_stack([solve(column) for column in wanted.T])
+    scores = np.zeros((BLOCKS, size))
+    for rows in chunks(len(y)):
+        x = design(rows)
+        residual = weight[rows] * (y[rows] - x @ coefficients)
+        by_block = sparse.csr_array(
+            (residual, (block[rows], np.arange(len(residual)))), (BLOCKS, len(residual))
+        )
+        scores += (by_block @ x).toarray()
+    # Residuals understate the errors by the share of the rows that the columns have used up.
+    used = np.count_nonzero(normal.diagonal() > 2 * ridge) - len(terms) + 1
+    spare = np.sqrt(len(y) / (len(y) - used)) if used < len(y) else np.nan
+    value = coefficients @ wanted * _identified(inverse, wanted, ridge)
+    return jackknife(lambda moves: value + moves - moves[0], spare * scores @ inverse, blocks=blocks)

@@ -1,5 +1,4 @@
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,9 +13,9 @@ def factors(result: AuditResult, column: str) -> dict[str, object]:
 
 
 @pytest.mark.parametrize("tree", [False, True])
-def test_the_split_sums_to_the_whole_gap(tree: bool, tmp_path: Path) -> None:
+def test_the_split_sums_to_the_whole_gap(tree: bool) -> None:
     rng = np.random.default_rng(0)
-    book = books.tree_model(rng, 30_000, tmp_path) if tree else books.planted(rng, 5000)
+    book = books.tree_model(rng, 30_000) if tree else books.planted(rng, 5000)
     tables = book.audit("outcomes", "proxies").tables
     split, men = tables["gap_split"].filter(group="M"), tables["groups"].row(1, named=True)
     assert split["value"].sum() == pytest.approx(np.log(men["price_ratio"]))

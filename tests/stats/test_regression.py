@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
@@ -28,7 +30,34 @@ def test_spline_takes_out_a_curve_that_goes_with_the_group() -> None:
     assert found.value[0] == pytest.approx(0.05, abs=0.002)
 
 
-def test_a_control_that_fixes_the_group_leaves_no_estimate() -> None:
-    level = np.arange(ROWS) // 7 % 4
-    terms = [Term(level // 2, 2), Term(level, 4)]
+def test_wide_controls_match_clustered_least_squares() -> None:
+    rng = np.random.default_rng(2)
+    first, second, x = rng.integers(150, size=ROWS), rng.integers(150, size=ROWS), rng.random(ROWS)
+    group, weight = (rng.random(ROWS) < 0.2 + first / 250).astype(int), rng.uniform(0.2, 1, ROWS)
+    y = 0.1 * group + first / 50 + np.sin(second) + x + rng.normal(size=ROWS)
+    found = contrasts(
+        y, weight, BLOCK, [Term(group, 2), Term(first, 150), Term(second, 151), Term(x, 2)], GAP
+    )
+    columns = np.c_[group, x, np.eye(150)[first], np.eye(150)[second, 1:]]
+    fit = sm.WLS(y, columns, weight).fit(cov_type="cluster", cov_kwds={"groups": BLOCK}, use_t=True)
+    assert found.value[0] == pytest.approx(fit.params[0], abs=1e-7)
+    assert found.high[0] - found.low[0] == pytest.approx(np.ptp(fit.conf_int()[0]), rel=0.03)
+
+
+def test_memory_does_not_grow_with_the_product_of_the_levels() -> None:
+    rng = np.random.default_rng(3)
+    group, levels = rng.integers(2, size=ROWS), rng.integers(500, size=(5, ROWS))
+    terms = [Term(group, 2), *(Term(codes, 500) for codes in levels)]
+    tracemalloc.start()
+    found = contrasts(0.05 * group + np.sin(levels).sum(axis=0), np.ones(ROWS), BLOCK, terms, GAP)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert found.value[0] == pytest.approx(0.05, abs=1e-6)
+    assert peak < 8 * 2500**2 / 2  # half of one dense matrix of the columns
+
+
+@pytest.mark.parametrize("levels", [4, 400])
+def test_a_control_that_fixes_the_group_leaves_no_estimate(levels: int) -> None:
+    level = np.arange(ROWS) // 7 % levels
+    terms = [Term(level % 2, 2), Term(level, levels)]
     assert np.isnan(contrasts(level * 1.0, np.ones(ROWS), BLOCK, terms, GAP).value[0])
