@@ -12,7 +12,7 @@ import polars as pl
 
 from benchmarks.validation.books import Book, Truth
 from fairaudit.audit import Audit
-from fairaudit.findings.statuses import FLAGGED
+from fairaudit.results.codes import FLAGGED
 from fairaudit.results.records import AuditResult
 
 Maker = Callable[[np.random.Generator, int], Book]

@@ -1,35 +1,34 @@
 """The price gap raw, at equal expected cost, and with the firm's controls; and its slope on an area share."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from fairaudit.checks.book import AuditedBook
 from fairaudit.experience.controls import control_terms, cost_terms
 from fairaudit.experience.groups import Groups
 from fairaudit.experience.prices import Price
-from fairaudit.portfolio.book import Portfolio
-from fairaudit.results.records import Evidence, NotTested, gather, table
-from fairaudit.spec.schema import AttributeSpec
+from fairaudit.results.codes import Reason
+from fairaudit.results.records import Evidence, NotTested, gather, table, untested
 from fairaudit.stats.arrays import Floats, divide, totals
 from fairaudit.stats.regression import Term, contrasts
 
-STAGE = "outcomes"
+
+def why_not(book: AuditedBook) -> Iterator[NotTested]:
+    if book.paid.cost is None:
+        for groups in book.attributes:
+            yield NotTested("adjusted_gap", Reason.no_distinct_cost, groups.name, book.paid.name)
 
 
-def gaps(
-    portfolio: Portfolio, attributes: list[Groups], prices: list[Price], settings: Mapping[str, AttributeSpec]
-) -> Evidence:
-    parts = []
-    for price in prices:
+def gaps(book: AuditedBook) -> Evidence:
+    portfolio, parts = book.portfolio, [untested(*why_not(book))]
+    for price in book.prices:
         log_price, at_cost = np.log(price.values), cost_terms(portfolio, price.cost)
-        for groups in attributes:
+        for groups in book.attributes:
             bases: dict[str, list[Term]] = {"raw": []}
             if at_cost:
                 bases["equal_cost"] = at_cost
-            elif price is prices[-1]:
-                skipped = NotTested(STAGE, "adjusted_gap", "no_distinct_cost", groups.name, price.name)
-                parts.append(Evidence(checks=(skipped,)))
-            if controls := settings[groups.name].controls:
+            if controls := book.spec.protected[groups.name].controls:
                 bases["controlled"] = at_cost + control_terms(portfolio, controls)
             parts.append(_gaps(groups, price, log_price, bases))
             if groups.attribute.kind == "share" and groups.attribute.values is not None:
@@ -51,7 +50,7 @@ def _gaps(groups: Groups, price: Price, log_price: Floats, bases: Mapping[str, l
         # What the group pays, less what it would on the reference group's terms.
         money = means - divide(means, ratio.value)
         rows = groups.table(price=price.name, basis=basis, **ratio.columns(), money=money)
-        gap = groups.measurement(STAGE, "adjusted_gap", price.name, groups.compared, ratio, money=money)
+        gap = groups.measurement("adjusted_gap", price.name, groups.compared, ratio, money=money)
         parts.append(Evidence({"gaps": rows}, checks=(gap,) if basis == "equal_cost" else ()))
     return gather(parts)
 

@@ -1,27 +1,38 @@
 """Who pays how much more, and whether their claims bear it out."""
 
+from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
 
+from fairaudit.checks.book import AuditedBook
 from fairaudit.experience.groups import SMALLEST_SHARE, Groups, count_policies, crossed, group_by
 from fairaudit.experience.losses import Losses, calibration
 from fairaudit.experience.prices import CHARGED, Price
 from fairaudit.portfolio.book import Portfolio
-from fairaudit.results.records import SMALLEST_CELL, Evidence, NotTested, gather, table
+from fairaudit.results.codes import Reason
+from fairaudit.results.records import SMALLEST_CELL, Evidence, NotTested, gather, table, untested
 from fairaudit.stats.arrays import Codes, Floats, cross, divide, totals
 from fairaudit.stats.claims import over_expected, over_reference
 from fairaudit.stats.estimate import BLOCKS, jackknife
 from fairaudit.stats.ranks import band, band_edges, gini, quantiles, theil
 
-STAGE = "outcomes"
 SPREAD = {"price_p10": 0.1, "price_p25": 0.25, "price_p50": 0.5, "price_p75": 0.75, "price_p90": 0.9}
 CLAIM_COLUMNS = ("actual", "expected", "ae", "ae_low", "ae_high")
 THIN_PAIR = 100  # policies
 
 
-def outcomes(portfolio: Portfolio, attributes: list[Groups], prices: list[Price]) -> Evidence:
-    parts = []
+def why_not(book: AuditedBook) -> Iterator[NotTested]:
+    for price in book.prices:
+        if not price.losses:
+            yield from (
+                NotTested("calibration", Reason.no_claims, g.name, price.name) for g in book.attributes
+            )
+
+
+def outcomes(book: AuditedBook) -> Evidence:
+    portfolio, attributes, prices = book.portfolio, book.attributes, book.prices
+    parts = [untested(*why_not(book))]
     for price in prices:
         deciles = band(price.values, band_edges(price.values, portfolio.exposure, 10))
         for groups in attributes:
@@ -43,9 +54,9 @@ def _by_group(portfolio: Portfolio, groups: Groups, price: Price) -> Evidence:
         spread[g] = quantiles(own, portfolio.exposure[members], np.array(list(SPREAD.values())))
         if losses and losses.volume[members].any():
             lift[g] = gini(own, losses.volume[members], losses.actual[members])
-    gap = groups.measurement(STAGE, "price_gap", price.name, groups.compared, ratio, money=money)
+    gap = groups.measurement("price_gap", price.name, groups.compared, ratio, money=money)
     claims = dict.fromkeys(CLAIM_COLUMNS, np.full(groups.size, np.nan))
-    checks = Evidence(checks=(gap, NotTested(STAGE, "calibration", "no_claims", groups.name, price.name)))
+    checks = Evidence(checks=(gap,))
     if losses:
         book = losses.by_group(price.values, groups, capped=False)
         found = calibration(portfolio, losses, price.values, groups)
@@ -62,7 +73,7 @@ def _by_group(portfolio: Portfolio, groups: Groups, price: Price) -> Evidence:
         volume = totals(groups.codes, losses.volume, groups.size)
         volume[~groups.shown & (np.arange(groups.size) == groups.attribute.reference)] = np.nan
         claims |= over_reference(found.capped, groups.attribute.reference, volume).columns("claims_ratio")
-        checks = Evidence(checks=(gap, found.measurement(STAGE, "calibration", price.name)))
+        checks = Evidence(checks=(gap, found.measurement("calibration", price.name)))
     rows = groups.table(
         exposure=groups.exposure.sum(axis=0),
         mean_price=means,
@@ -110,9 +121,7 @@ def _multicalibration(
         group=groups.attribute.labels * bands,
         **found.columns(),
     )
-    return Evidence(
-        {"multicalibration": rows}, checks=(found.measurement(STAGE, "multicalibration", price.name),)
-    )
+    return Evidence({"multicalibration": rows}, checks=(found.measurement("multicalibration", price.name),))
 
 
 def _equalised_odds(portfolio: Portfolio, groups: Groups, price: Price, losses: Losses) -> Evidence:

@@ -1,21 +1,22 @@
 """Which factors stand in for an attribute, and how much of the price gap each one carries."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
+from fairaudit.checks.book import AuditedBook
 from fairaudit.experience.groups import Groups
 from fairaudit.experience.prices import Price
 from fairaudit.fitting.attribution import Explanation
 from fairaudit.fitting.design import Design
 from fairaudit.fitting.propensity import Predictability, targets
-from fairaudit.results.records import Evidence, NotTested, gather, table
+from fairaudit.results.codes import Reason
+from fairaudit.results.records import Evidence, NotTested, gather, table, untested
 from fairaudit.stats.arrays import Floats, divide
 from fairaudit.stats.association import mutual_information, screen, shap_score
 from fairaudit.stats.estimate import Estimate, jackknife
 
-STAGE = "proxies"
 SCORE_ROWS = 20_000
 PAIRS_SHOWN = 10
 
@@ -31,27 +32,28 @@ class Split:
     money: Floats  # for each group, what one unit of log gap is worth
 
 
+def why_not(book: AuditedBook) -> Iterator[NotTested]:
+    for groups in book.attributes:
+        if not set(book.design.codes) - {groups.name}:
+            yield NotTested("joint", Reason.no_factors, groups.name)
+
+
 def proxies(
-    design: Design,
-    attributes: list[Groups],
-    price: Price,
-    explanation: Explanation,
-    predictability: Mapping[str, Predictability],
+    book: AuditedBook, explanation: Explanation, predictability: Mapping[str, Predictability]
 ) -> Evidence:
+    design, price, skipped = book.design, book.audited, {each.attribute: each for each in why_not(book)}
     facts = {
         "fidelity": explanation.fidelity,
         "shap_rows": len(explanation.rows),
         "direct": list(explanation.direct),
     }
-    parts = [Evidence(facts={"explanation": facts})]
-    for groups in attributes:
+    parts = [Evidence(facts={"explanation": facts}), untested(*skipped.values())]
+    for groups in book.attributes:
         split = _split(design, groups, price, explanation)
         parts.append(_split_table(design, groups, split))
-        if any(name != groups.name for name in design.codes):
+        if groups.name not in skipped:
             parts.append(_factors(design, groups, split, explanation, predictability.get(groups.name)))
             parts.append(_joint(groups, price, split, predictability.get(groups.name)))
-        else:
-            parts.append(Evidence(checks=(NotTested(STAGE, "joint", "no_factors", groups.name),)))
     return gather(parts)
 
 
@@ -158,9 +160,7 @@ def _factors(
             group=groups.attribute.labels[g],
             group_share=groups.shares[g] if groups.shown[g] else np.nan,
         )
-        check = groups.measurement(
-            STAGE, "factor", name, groups.compared, impact, no_effect=0.0, money=money, association=measures
-        )
+        check = groups.measurement("factor", name, groups.compared, impact, money=money, association=measures)
         parts.append(Evidence({"proxies": row}, checks=(check,)))
     gains = np.zeros_like(together)
     if found:
@@ -200,7 +200,5 @@ def _joint(groups: Groups, price: Price, split: Split, found: Predictability | N
         money=money[g],
         group=groups.attribute.labels[g],
     )
-    check = groups.measurement(
-        STAGE, "joint", price.name, groups.compared, split.joint, no_effect=0.0, money=money
-    )
+    check = groups.measurement("joint", price.name, groups.compared, split.joint, money=money)
     return Evidence({"joint_proxies": row}, checks=(check,))

@@ -1,27 +1,29 @@
 """What renewing customers pay: against new business, against their expected cost, and against the ENBP."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
+from fairaudit.checks.book import AuditedBook
 from fairaudit.experience.controls import control_terms, cost_terms
 from fairaudit.experience.groups import Groups, count_policies, group_by
 from fairaudit.experience.prices import Price
 from fairaudit.portfolio.book import Attribute, Factor, Portfolio
-from fairaudit.results.records import SMALLEST_CELL, Evidence, Measurement, NotTested, gather, table
+from fairaudit.results.codes import Reason
+from fairaudit.results.records import SMALLEST_CELL, Evidence, Measurement, NotTested, gather, table, untested
 from fairaudit.spec.schema import RenewalSpec
 from fairaudit.stats.arrays import Codes, Flags, Floats, cross, divide, totals
 from fairaudit.stats.estimate import BLOCKS, Estimate, jackknife
 from fairaudit.stats.regression import Term, contrasts
 
-STAGE = "renewal"
 TENURES = (*map(str, range(10)), "10+", "Unknown")
 EXCESS_BANDS = np.array([0, 1, 5, 10, 25, 50, 100])
 
 
 @dataclass(frozen=True)
-class Book:
+class Renewals:
     portfolio: Portfolio
     price: Price
     log_premium: Floats
@@ -31,33 +33,45 @@ class Book:
     excess: Floats | None  # over the ENBP; NaN where the row is not tested
 
 
-def enbp_excess(portfolio: Portfolio, premium: Floats, settings: RenewalSpec) -> Floats | None:
-    """How far each renewal is priced above its ENBP, both taken to the penny."""
-    if portfolio.enbp is None or portfolio.tenure is None:
-        return None
+def _kinds(tenure: Floats, settings: RenewalSpec) -> Codes:
+    """0 for new business, 1 for a renewal, and 2 where the tenure is unknown."""
     first = -1 if settings.new_business_tenure is None else settings.new_business_tenure
+    return np.where(np.isnan(tenure), 2, np.floor(tenure) > first).astype(np.uint8)
+
+
+def _enbp_excess(enbp: Floats, premium: Floats, renews: Flags) -> Floats:
+    """How far each renewal is priced above its ENBP, both taken to the penny."""
     # The nudge rounds a half-penny up however its float happens to fall.
-    pennies = np.floor(premium * 100 + 0.5 + 1e-6) - np.floor(portfolio.enbp * 100 + 0.5 + 1e-6)
-    renews = np.floor(portfolio.tenure) > first if first >= 0 else np.ones(portfolio.rows, bool)
+    pennies = np.floor(premium * 100 + 0.5 + 1e-6) - np.floor(enbp * 100 + 0.5 + 1e-6)
     return np.where(renews, np.maximum(pennies, 0) / 100, np.nan)
 
 
-def renewal(portfolio: Portfolio, attributes: list[Groups], price: Price, settings: RenewalSpec) -> Evidence:
-    assert portfolio.tenure is not None
+def why_not(audited: AuditedBook) -> Iterator[NotTested]:
+    portfolio, price, settings = audited.portfolio, audited.paid, audited.spec.renewal
+    if settings is None or portfolio.tenure is None:
+        yield NotTested("renewal", Reason.no_renewal)
+        return
+    if portfolio.enbp is None:
+        yield NotTested("enbp", Reason.no_enbp, None, price.name)
+    if _kinds(portfolio.tenure, settings).all():
+        yield NotTested("renewal_gap", Reason.no_new_business, None, price.name)
+    elif price.cost is None:
+        yield NotTested("renewal_gap", Reason.no_distinct_cost, None, price.name)
+
+
+def renewal(audited: AuditedBook) -> Evidence:
+    portfolio, attributes, price = audited.portfolio, audited.attributes, audited.paid
+    settings, foreseen = audited.spec.renewal, untested(*why_not(audited))
+    if settings is None or portfolio.tenure is None:
+        return foreseen
     known, whole = ~np.isnan(portfolio.tenure), np.floor(np.nan_to_num(portfolio.tenure))
-    first = settings.new_business_tenure
-    kind = np.where(known, whole > (-1 if first is None else first), 2).astype(np.uint8)
+    kind = _kinds(portfolio.tenure, settings)
+    # In a book of renewals only, a row renews whether or not its tenure is known.
+    renews = (kind == 1) | (settings.new_business_tenure is None)
+    excess = None if portfolio.enbp is None else _enbp_excess(portfolio.enbp, price.values, renews)
     years = np.minimum(whole, 10)
     tenure = np.where(known, years, 11).astype(np.uint8)
-    book = Book(
-        portfolio,
-        price,
-        np.log(price.values),
-        years,
-        tenure,
-        kind,
-        enbp_excess(portfolio, price.values, settings),
-    )
+    book = Renewals(portfolio, price, np.log(price.values), years, tenure, kind, excess)
     held = (
         cost_terms(portfolio, price.cost) + control_terms(portfolio, settings.by)
         if price.cost is not None
@@ -76,7 +90,12 @@ def renewal(portfolio: Portfolio, attributes: list[Groups], price: Price, settin
         portfolio, Attribute("book", "category", ("all",), np.zeros(portfolio.rows, np.uint8), 0)
     )
     by_tenure = _summary(book, tenure, len(TENURES), tenure=TENURES)
-    parts = [_by_tenure(book, by_tenure, held), _enbp(book), _gaps(book, everyone, held, None, price.name)]
+    parts = [
+        foreseen,
+        _by_tenure(book, by_tenure, held),
+        _enbp(book),
+        _gaps(book, everyone, held, None, price.name),
+    ]
     for groups in [*segments, *attributes]:
         cell = cross(groups.codes, tenure, len(TENURES))
         labels = [label for label in groups.attribute.labels for _ in TENURES]
@@ -87,11 +106,11 @@ def renewal(portfolio: Portfolio, attributes: list[Groups], price: Price, settin
     return gather(parts)
 
 
-def _policies(book: Book, rows: Flags, codes: Codes, size: int) -> Codes:
+def _policies(book: Renewals, rows: Flags, codes: Codes, size: int) -> Codes:
     return count_policies(book.portfolio, np.where(rows, codes, size), size + 1)[:size]
 
 
-def _worst_of_each_policy(book: Book, excess: Floats) -> Codes:
+def _worst_of_each_policy(book: Renewals, excess: Floats) -> Codes:
     """One row for each policy in breach, so that a policy on several rows counts once."""
     rows = np.flatnonzero(excess > 0)
     if book.portfolio.policy is None:
@@ -100,7 +119,7 @@ def _worst_of_each_policy(book: Book, excess: Floats) -> Codes:
     return rows[np.unique(book.portfolio.policy[rows], return_index=True)[1]]
 
 
-def _summary(book: Book, codes: Codes, size: int, **keys: object) -> pl.DataFrame:
+def _summary(book: Renewals, codes: Codes, size: int, **keys: object) -> pl.DataFrame:
     exposure, cost = book.portfolio.exposure, book.price.cost
     mass, paid = totals(codes, exposure, size), totals(codes, exposure * book.price.values, size)
     owed = np.full(size, np.nan) if cost is None else totals(codes, exposure * cost, size)
@@ -125,7 +144,7 @@ def _summary(book: Book, codes: Codes, size: int, **keys: object) -> pl.DataFram
     ).filter(policies > 0)
 
 
-def _by_tenure(book: Book, rows: pl.DataFrame, held: list[Term]) -> Evidence:
+def _by_tenure(book: Renewals, rows: pl.DataFrame, held: list[Term]) -> Evidence:
     """Each tenure against the lowest that the book has enough of."""
     policies = count_policies(book.portfolio, book.tenure, len(TENURES))
     lowest = int((policies >= SMALLEST_CELL).argmax())
@@ -149,7 +168,7 @@ def _by_tenure(book: Book, rows: pl.DataFrame, held: list[Term]) -> Evidence:
     return Evidence({"tenure": rows.hstack(table(**columns).filter(policies > 0))})
 
 
-def _gaps(book: Book, groups: Groups, held: list[Term], attribute: str | None, subject: str) -> Evidence:
+def _gaps(book: Renewals, groups: Groups, held: list[Term], attribute: str | None, subject: str) -> Evidence:
     """In each group: renewals against new business, and the slope of margin on tenure."""
     size, exposure, premium = groups.size, groups.weight, book.price.values
     cell = cross(groups.cell, book.kind, 3)
@@ -164,7 +183,7 @@ def _gaps(book: Book, groups: Groups, held: list[Term], attribute: str | None, s
         lambda p, m: np.log(p[..., 1] / m[..., 1] * m[..., 0] / p[..., 0]) * enough, paid, mass, blocks=blocks
     )
     columns = raw.through(np.exp).columns("raw_gap")
-    check: Measurement | NotTested = NotTested(STAGE, "renewal_gap", "no_distinct_cost", attribute, subject)
+    check = None
     if held and book.price.cost is not None:
         within, reference = np.kron(np.eye(size), [-1, 1, 0]).astype(float), groups.attribute.reference
         wanted, terms = np.vstack([within, within - within[reference]]), [Term(sides, 3 * size), *held]
@@ -174,26 +193,19 @@ def _gaps(book: Book, groups: Groups, held: list[Term], attribute: str | None, s
         money = divide(paid.sum(axis=0), mass.sum(axis=0))[:, 1] * (1 - 1 / gap.value)
         columns |= {**gap.columns("adjusted_gap"), "money": money}
         columns |= _margin_slope(book, groups, book.price.cost).columns("margin_slope")
-        check = groups.measurement(
-            STAGE, "renewal_gap", subject, groups.judged & (enough == 1), gap, money=money
-        )
+        check = groups.measurement("renewal_gap", subject, groups.judged & (enough == 1), gap, money=money)
         check = replace(check, attribute=None)
         if attribute:
             # Walking that falls on everyone is one finding. An attribute's is whether it falls unevenly.
             uneven = found[size:].through(lambda log: np.exp(log) * enough * enough[reference])
             columns |= uneven.columns("disparity")
-            check = groups.measurement(
-                STAGE, "renewal_disparity", subject, groups.compared & (enough == 1), uneven
-            )
-    if not counts[:, 0].any():
-        check = NotTested(STAGE, "renewal_gap", "no_new_business", attribute, subject)
+            check = groups.measurement("renewal_disparity", subject, groups.compared & (enough == 1), uneven)
     rows = table(by=groups.name, level=groups.attribute.labels, policies=groups.policies, **columns)
-    # Where the whole book cannot be tested, saying so once is enough.
-    checks = (check,) if isinstance(check, Measurement) or size == 1 else ()
+    checks = (check,) if check and counts[:, 0].any() else ()
     return Evidence({"renewal_gaps": rows.filter(groups.policies > 0)}, checks=checks)
 
 
-def _margin_slope(book: Book, groups: Groups, cost: Floats) -> Estimate:
+def _margin_slope(book: Renewals, groups: Groups, cost: Floats) -> Estimate:
     """Points of margin for each year of tenure: least squares, weighted by premium."""
     weight = groups.weight * (book.kind != 2)
     paid, years = weight * book.price.values, book.years
@@ -207,9 +219,9 @@ def _margin_slope(book: Book, groups: Groups, cost: Floats) -> Estimate:
     return jackknife(slope, *sums, blocks=np.count_nonzero(groups.exposure, axis=0))
 
 
-def _enbp(book: Book) -> Evidence:
+def _enbp(book: Renewals) -> Evidence:
     if book.excess is None:
-        return Evidence(checks=(NotTested(STAGE, "enbp", "no_enbp", None, book.price.name),))
+        return Evidence()
     nil = np.zeros(book.portfolio.rows, np.uint8)
     tested = int(_policies(book, ~np.isnan(book.excess), nil, 1)[0])
     untested = int(_policies(book, np.isnan(book.excess) & (book.kind != 0), nil, 1)[0])
@@ -227,5 +239,7 @@ def _enbp(book: Book) -> Evidence:
     counted = Estimate(
         *np.array([[share], [share], [divide(len(excess) + untested, tested + untested)], [0.0]])
     )
-    check = Measurement(STAGE, "enbp", None, book.price.name, [""], counted, 0.0, np.array([total]))
-    return Evidence({"enbp": summary, "enbp_bands": spread}, checks=(check,))
+    check = Measurement("enbp", None, book.price.name, [""], counted, np.array([total]))
+    return Evidence(
+        {"enbp": summary, "enbp_bands": spread}, checks=(check,), columns={"enbp_excess": book.excess}
+    )

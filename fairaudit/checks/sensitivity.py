@@ -1,10 +1,11 @@
 """How far each price owes to an attribute: outright, and through the factors that stand in for it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fairaudit.checks.book import AuditedBook
 from fairaudit.experience.groups import Groups, count_policies
 from fairaudit.experience.prices import Price
 from fairaudit.fitting.best_estimate import BestEstimate, fit_best_estimate
@@ -15,15 +16,14 @@ from fairaudit.fitting.loss_distribution import LossLaw, loss_law
 from fairaudit.fitting.propensity import Predictability
 from fairaudit.models.interface import Scored
 from fairaudit.portfolio.book import Portfolio
-from fairaudit.results.records import Evidence, Measurement, NotTested, gather, table
-from fairaudit.spec.schema import Principle
+from fairaudit.results.codes import Reason
+from fairaudit.results.records import Evidence, Measurement, NotTested, gather, table, untested
 from fairaudit.stats.arrays import Codes, Floats, divide, totals
 from fairaudit.stats.blends import lipschitz
 from fairaudit.stats.direct_effect import demographic_unfairness, proxy_discrimination
 from fairaudit.stats.estimate import Estimate
 from fairaudit.stats.ranks import band, band_edges, quantiles
 
-STAGE = "sensitivity"
 FEWEST_CLAIMS = 20
 
 
@@ -35,44 +35,52 @@ class Sensitivity:
     cells: Cells | None = None
     estimate: BestEstimate | None = None
     law: LossLaw | None = None
-    reason: str = "no_identified_attribute"
+    reason: Reason = Reason.no_identified_attribute
+
+    @property
+    def columns(self) -> dict[str, Floats]:
+        return self.law.by_policy(self.estimate) if self.estimate and self.law else {}
 
 
-def sensitivity(
-    portfolio: Portfolio,
-    design: Design,
-    attributes: list[Groups],
-    price: Price,
-    base: Base,
-    predictability: Mapping[str, Predictability],
-    principle: Principle,
-    rng: np.random.Generator,
-) -> Sensitivity:
-    parts, identified = [], []
-    for groups in attributes:
+def lack_of_claims(price: Price) -> Reason | None:
+    if price.losses is None:
+        return Reason.no_claims
+    return Reason.few_claims if np.count_nonzero(price.losses.actual > 0) < FEWEST_CLAIMS else None
+
+
+def why_not(book: AuditedBook) -> Iterator[NotTested]:
+    price, blind, model = book.audited, book.design.blind, book.scored[book.audited.name]
+    for groups in book.attributes:
+        reason = Reason.rated if groups.name in blind else lack_of_claims(price)
+        if reason := reason if set(blind) - {groups.name} else Reason.no_factors:
+            yield NotTested("proxy_effect", reason, groups.name, price.name)
+    for groups in book.corrected:
+        if groups.name not in model.flips:
+            reason = Reason.blind_model if model.model.explain_rows else Reason.column_not_flipped
+            yield NotTested("flip", reason, groups.name, price.name)
+
+
+def sensitivity(book: AuditedBook, base: Base, predictability: Mapping[str, Predictability]) -> Sensitivity:
+    portfolio, design, price = book.portfolio, book.design, book.audited
+    principle, rng = book.spec.sensitivity.principle, book.generator("sensitivity")
+    parts, identified = [untested(*(c for c in why_not(book) if c.check == "proxy_effect"))], []
+    for groups in book.attributes:
         found = predictability.get(groups.name)
         parts.append(_overlap(groups, price, found))
         if found and found.identified:
             identified.append(groups)
         else:
-            rated = (
-                "no_factors"
-                if found is None
-                else "rated"
-                if groups.name in design.blind
-                else "not_identified"
-            )
-            parts.append(Evidence(checks=(NotTested(STAGE, "proxy_effect", rated, groups.name, price.name),)))
+            parts.append(untested(NotTested("proxy_effect", Reason.not_identified, groups.name, price.name)))
 
     def analyse(together: list[Groups]) -> Sensitivity:
         cells = build_cells(
             design, together, [predictability[g.name].propensity for g in together], base.price
         )
-        losses = price.losses
-        if cells is None or losses is None or np.count_nonzero(losses.actual > 0) < FEWEST_CLAIMS:
-            reason = "many_combinations" if cells is None else "no_claims" if losses is None else "few_claims"
-            skipped = tuple(NotTested(STAGE, "proxy_effect", reason, g.name, price.name) for g in together)
-            return Sensitivity(Evidence(checks=skipped), cells, reason=reason)
+        losses, lack = price.losses, lack_of_claims(price)
+        if cells is None or losses is None or lack:
+            reason = lack or Reason.many_combinations
+            skipped = (NotTested("proxy_effect", reason, g.name, price.name) for g in together)
+            return Sensitivity(untested(*skipped), cells, reason=reason)
         estimate = fit_best_estimate(cells, losses)
         law = loss_law(estimate, losses, principle)
         measured = [_effects(estimate, law, i, price, rng) for i in range(len(together))]
@@ -129,10 +137,8 @@ def _effects(
         groups, direct_effect=direct, proxy_effect=effect, proxy_money=money, sensitivity=gateaux
     )
     checks = (
-        groups.measurement(
-            STAGE, "proxy_effect", price.name, groups.judged, effect, no_effect=0.0, money=money.value
-        ),
-        groups.measurement(STAGE, "direct_effect", price.name, groups.compared, direct),
+        groups.measurement("proxy_effect", price.name, groups.judged, effect, money=money.value),
+        groups.measurement("direct_effect", price.name, groups.compared, direct),
     )
     return gather([overall, by_group, Evidence(checks=checks)])
 
@@ -187,15 +193,13 @@ def _explained(codes: Codes, residual: Floats, weight: Floats) -> float:
     )
 
 
-def flip_test(attributes: list[Groups], audited: Scored, inferred: Scored, tolerance: float) -> Evidence:
+def flip_test(book: AuditedBook, inferred: Scored) -> Evidence:
     """The exposure whose price moves when only the attribute does. `inferred` has the surrogate's flips."""
-    parts = []
-    for groups in attributes:
-        if not groups.attribute.corrected:
-            continue
+    audited, tolerance = book.scored[inferred.name], book.spec.pareto.tolerance
+    skipped, parts = {c.attribute: c for c in why_not(book) if c.check == "flip"}, []
+    for groups in book.corrected:
         if groups.name not in inferred.flips:
-            reason = "blind_model" if audited.model.explain_rows else "column_not_flipped"
-            parts.append(Evidence(checks=(NotTested(STAGE, "flip", reason, groups.name, audited.name),)))
+            parts.append(untested(skipped[groups.name]))
             continue
         low, high = inferred.flips[groups.name]
         move = np.maximum(np.log(high / audited.price), np.log(audited.price / low))
@@ -205,13 +209,9 @@ def flip_test(attributes: list[Groups], audited: Scored, inferred: Scored, toler
         if groups.name in audited.flips:
             # Any move at all is rating on the attribute, however far inside the tolerance.
             counted = Estimate(*np.array([[moving], [moving], [moving], [0.0]]))
-            parts.append(
-                Evidence(checks=(Measurement(STAGE, "flip", groups.name, audited.name, [""], counted, 0.0),))
-            )
+            parts.append(Evidence(checks=(Measurement("flip", groups.name, audited.name, [""], counted),)))
         else:
-            parts.append(
-                Evidence(checks=(NotTested(STAGE, "flip", "column_follows", groups.name, audited.name),))
-            )
+            parts.append(untested(NotTested("flip", Reason.column_follows, groups.name, audited.name)))
     return gather(parts)
 
 

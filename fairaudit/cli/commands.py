@@ -91,7 +91,7 @@ def run(
     log = Log(log_format == LogFormat.json)
     with log.exit_status():
         from fairaudit.commands import run as api
-        from fairaudit.spec.stages import STAGES
+        from fairaudit.results.checks import STAGES
 
         with log.progress() as on_step:
             done = api.run(

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from fairaudit import __version__
+from fairaudit.results.codes import Status
 
 if TYPE_CHECKING:
-    from fairaudit.commands.preflight import Preflight
+    from fairaudit.commands.check import Checked
     from fairaudit.commands.run import Run
     from fairaudit.export.apply import Quotes
     from fairaudit.files.manifest import Manifest
@@ -16,13 +17,12 @@ if TYPE_CHECKING:
     from fairaudit.review.select import Selection
     from fairaudit.spec.schema import Spec
 
-STATUSES = ("red", "amber", "insufficient", "green", "not_tested")
 MOST_LINES = 20
 
 
 def status_counts(run: "Run") -> dict[str, int]:
     counts = Counter(run.findings["status"])
-    return {status: counts[status] for status in STATUSES}
+    return {status.value: counts[status] for status in Status}
 
 
 def in_standard_words(template: str, result: "AuditResult", spec: "Spec", **more: object) -> str:
@@ -60,14 +60,10 @@ def selection_summary(selection: "Selection") -> Iterator[str]:
     yield from (f"{name:{width}}  {pick[name]:9.4f}  {packs[name]:10.4f}" for name in names)
 
 
-def check_summary(spec: "Spec", found: "Preflight") -> Iterator[str]:
-    import polars as pl
-
+def check_summary(spec: "Spec", found: "Checked") -> Iterator[str]:
     from fairaudit.results.records import AuditResult
 
-    result = AuditResult(
-        {"not_tested": pl.DataFrame(map(vars, found.not_tested), infer_schema_length=None)}, {}
-    )
+    result = AuditResult({"findings": found.findings}, {})
     sizes = {"rows": found.portfolio.rows, "source_rows": found.portfolio.source_rows}
     yield _plain(in_standard_words("terminal/check.md.j2", result, spec, **sizes))
 

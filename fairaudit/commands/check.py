@@ -1,31 +1,64 @@
-"""`fairaudit check`: every reason that a run would stop, all at once."""
+"""`fairaudit check`: every reason that a run would stop, all at once, and what it will not test."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import dataclass
 
-from fairaudit.commands.preflight import Preflight, preflight
+import numpy as np
+import polars as pl
+
+from fairaudit.audit import foresee
+from fairaudit.checks.book import load_book
+from fairaudit.clock import Clock
 from fairaudit.commands.run import previous_review
-from fairaudit.errors import InputError, Problem
+from fairaudit.errors import Problems
+from fairaudit.findings.statuses import judge
+from fairaudit.fitting.design import Design
+from fairaudit.fitting.reference_models import claims_to_fit
+from fairaudit.models.interface import Scored
+from fairaudit.portfolio.book import Portfolio
 from fairaudit.render.documents import check_report
+from fairaudit.results.records import untested
 from fairaudit.spec.schema import Spec
+from fairaudit.stats.arrays import Floats
 
 
-def check_run(spec: Spec, pdf: bool, allow_pickle: bool) -> Preflight:
-    problems: list[Problem] = []
+@dataclass(frozen=True)
+class Checked:
+    portfolio: Portfolio
+    findings: pl.DataFrame  # those that are certain not to be tested
 
-    @contextmanager
-    def gathered() -> Iterator[None]:
-        try:
-            yield
-        except InputError as error:
-            problems.extend(error.problems)
 
-    with gathered():
-        found = preflight(spec, allow_pickle)
-    with gathered():
+@dataclass(frozen=True)
+class _Unfitted:
+    """Holds a `fit:` model's place with a flat price, so that models built on it can be scored."""
+
+    rate: float
+    inputs: tuple[str, ...] = ()
+    explain_rows: int = 1
+
+    def predict(self, frame: pl.DataFrame) -> Floats:
+        return np.full(frame.height, self.rate)
+
+    def contributions(self, frame: pl.DataFrame) -> dict[str, Floats]:
+        return {}
+
+
+def _flat_models(spec: Spec, portfolio: Portfolio, design: Design) -> dict[str, Scored]:
+    unfitted = {}
+    for name, entry in spec.models.items():
+        if entry.fit:
+            losses = claims_to_fit(name, spec, portfolio, design)
+            model = _Unfitted(float(losses.actual.sum() / losses.volume.sum()))
+            unfitted[name] = Scored(name, model, entry.predicts, model.predict(portfolio.frame))
+    return unfitted
+
+
+def check_run(spec: Spec, pdf: bool, allow_pickle: bool) -> Checked:
+    problems = Problems()
+    with problems.gathered():
+        book = load_book(spec, None, allow_pickle, Clock(), _flat_models)
+    with problems.gathered():
         previous_review(spec)
-    with gathered():
+    with problems.gathered():
         check_report(spec, pdf and not problems)  # the user's own problems come before the machine's
-    if problems:
-        raise InputError(*problems)
-    return found
+    problems.refuse()
+    return Checked(book.portfolio, judge(untested(*foresee(book)), spec.thresholds, book.permitted))

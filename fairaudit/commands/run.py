@@ -13,11 +13,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fairaudit import __version__
+from fairaudit.clock import Clock
 from fairaudit.errors import InputError, MachineError, Problem
+from fairaudit.results.checks import STAGES
 from fairaudit.spec.loader import input_files, load_spec, parse_spec
 from fairaudit.spec.paths import input_paths
 from fairaudit.spec.schema import Spec
-from fairaudit.spec.stages import STAGES, with_prerequisites
+from fairaudit.spec.stages import with_prerequisites
 
 if TYPE_CHECKING:
     import polars as pl
@@ -98,7 +100,7 @@ def run(
     with ExitStack() as outputs:
         drafts = _reserve(outputs, places, settings, source, overwrite)
         on_step("start")
-        from fairaudit.audit import Clock, run_audit
+        from fairaudit.audit import run_audit
         from fairaudit.files.manifest import seal
         from fairaudit.pack.write import write_pack
         from fairaudit.render.documents import check_report
@@ -116,7 +118,7 @@ def run(
         result = finished(audit, previous)
         if out is not None:
             write_pack(result, settings, drafts["--out"], places["--out"], manifest, pdf, clock.step)
-        if export is not None:
+        if export is not None and audit.tariff:
             from fairaudit.export.apply import refusal
             from fairaudit.export.write import write_export
 

@@ -7,12 +7,11 @@ from fairaudit.experience.groups import Groups, joint_levels
 from fairaudit.experience.losses import Losses
 from fairaudit.experience.prices import Price
 from fairaudit.fitting.design import FOLDS, Design
-from fairaudit.results.records import Evidence, NotTested
+from fairaudit.results.records import Evidence
 from fairaudit.stats.arrays import Codes, Floats, cross, divide, totals
 from fairaudit.stats.ranks import band, band_edges
 from fairaudit.stats.transport import barycentre_prices, barycentre_range
 
-STAGE = "correction"
 PRIOR_SPREAD = 0.1  # how far a cell's true A/E is taken to lie from 1, before its claims are seen
 
 
@@ -29,7 +28,7 @@ def adjustments(
     moved, balance = balanced(barycentre_prices(price.values, exposure, joint))
     transport = Correction(moved, balance, flips=lambda: barycentre_range(price.values, moved, joint))
     if losses is None:
-        return {"transport": transport}, Evidence(checks=(NotTested(STAGE, "multicalibrated", "no_claims"),))
+        return {"transport": transport}, Evidence()
     deciles = band(price.values, band_edges(price.values, exposure, 10))
     adjusted, ratios = _multicalibrated(design, corrected, price.values, deciles, losses)
     credible, drift = balanced(adjusted)

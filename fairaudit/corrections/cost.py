@@ -5,14 +5,13 @@ import numpy as np
 from fairaudit.corrections.tariff import CellRule, Correction
 from fairaudit.fitting.best_estimate import BestEstimate
 from fairaudit.fitting.loss_distribution import LossLaw
-from fairaudit.results.records import Evidence, NotTested, gather, table
+from fairaudit.results.codes import Reason
+from fairaudit.results.records import Evidence, NotTested, gather, table, untested
 from fairaudit.spec.schema import CorrectionSpec
 from fairaudit.stats.arrays import Floats, divide
 from fairaudit.stats.direct_effect import rebalanced
 from fairaudit.stats.distortion import Solution, kl_barycentre, kl_book, kl_cell, marginal_premium
 
-STAGE = "correction"
-METHODS = ("discrimination_free", "marginal", "kl_cell", "kl_book", "kl_barycentre")
 CERTIFIED = 1e-6  # the largest residual and duality gap with which minimality is stated
 
 
@@ -42,7 +41,7 @@ def cost_corrections(
     if len(names) > 1:
         solutions["kl_barycentre"] = kl_barycentre(law.atoms, priorities)
     else:
-        parts.append(Evidence(checks=(NotTested(STAGE, "kl_barycentre", "one_attribute"),)))
+        parts.append(untested(NotTested("kl_barycentre", Reason.one_attribute)))
     for method, solution in solutions.items():
         # Balance in each cell holds a price to U; balance over the book leaves it near A.
         premium = law.spread(solution.premium, estimate.fair if method == "kl_book" else estimate.unaware)

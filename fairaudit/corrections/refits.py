@@ -13,12 +13,11 @@ from fairaudit.fitting.cells import Cells
 from fairaudit.fitting.design import Design
 from fairaudit.fitting.learner import Learner, fit_learner, paid_counts
 from fairaudit.portfolio.book import Portfolio
-from fairaudit.results.records import Evidence, NotTested, gather, table
+from fairaudit.results.codes import Reason
+from fairaudit.results.records import Evidence, NotTested, gather, table, untested
 from fairaudit.stats.arrays import Codes, Floats, cross, totals
 from fairaudit.stats.ranks import gini
 
-STAGE = "correction"
-METHODS = ("reweighted", "without_proxies", "orthogonal")
 GROUP = ""  # no column has this name, so the groups can take it as one more factor
 HEAVIEST = 20.0  # a weight is clipped here, so that a few unusual policies do not set the price
 
@@ -32,8 +31,6 @@ def refits(
     red: set[str],
 ) -> tuple[dict[str, Correction], Evidence]:
     """`red` holds the factors found red."""
-    if not design.blind:
-        return {}, Evidence(checks=tuple(NotTested(STAGE, method, "no_factors") for method in METHODS))
     exposure, losses = portfolio.exposure, price.losses
     claims, volume = (losses.capped, losses.volume) if losses else (price.values * exposure, exposure)
     total, counts = float(exposure @ price.values), paid_counts(portfolio, price.predicts) if losses else None
@@ -51,15 +48,13 @@ def refits(
         corrections["reweighted"] = refit(design.blind, np.minimum(weights, HEAVIEST))
         parts.append(_weights(exposure, weights))
     else:
-        parts.append(Evidence(checks=(NotTested(STAGE, "reweighted", "no_identified_attribute"),)))
+        parts.append(untested(NotTested("reweighted", Reason.no_identified_attribute)))
     kept = [name for name in design.blind if name not in red]
     if kept and len(kept) < len(design.blind):
         corrections["without_proxies"] = refit(kept)
         parts.append(Evidence(facts={"dropped_factors": [name for name in design.blind if name in red]}))
     else:
-        parts.append(
-            Evidence(checks=(NotTested(STAGE, "without_proxies", "no_red_factor" if kept else "all_red"),))
-        )
+        parts.append(untested(NotTested("without_proxies", Reason.no_red_factor if kept else Reason.all_red)))
 
     joint, _ = joint_levels([groups.attribute for groups in corrected])
     corrections["orthogonal"] = _orthogonal(design, joint, fit, exposure, total)

@@ -18,7 +18,6 @@ from fairaudit.stats.blends import WORKERS
 from fairaudit.stats.estimate import BLOCKS, Estimate, jackknife
 from fairaudit.stats.ranks import band, band_edges, lift_scores, poisson_deviance
 
-STAGE = "second_audit"
 UNMOVED = 0.01  # a price that moves by less than this is neither a win nor a loss
 
 
@@ -73,8 +72,8 @@ def second_audit(
                 overall = calibration(portfolio, audited.losses, price, groups)
                 by_band = calibration(portfolio, audited.losses, price, groups, deciles)
                 columns |= overall.estimate.columns("relative_ae")
-                checks = [overall.measurement(STAGE, "calibration", method)]
-                checks.append(by_band.measurement(STAGE, "multicalibration", method))
+                checks = [overall.measurement("calibration", method)]
+                checks.append(by_band.measurement("multicalibration", method))
             parts.append(
                 Evidence({"correction_groups": groups.table(method=method, **columns)}, checks=tuple(checks))
             )

@@ -119,10 +119,10 @@ class Groups:
         return table(attribute=self.name, group=self.attribute.labels, policies=self.policies, **columns)
 
     def measurement(
-        self, stage: str, check: str, subject: str, chosen: Flags, estimate: Estimate, **more: Any
+        self, check: str, subject: str, chosen: Flags, estimate: Estimate, **more: Any
     ) -> Measurement:
         more = {k: v[chosen] if isinstance(v, np.ndarray) else v for k, v in more.items()}
-        return Measurement(stage, check, self.name, subject, self.labels(chosen), estimate[chosen], **more)
+        return Measurement(check, self.name, subject, self.labels(chosen), estimate[chosen], **more)
 
 
 def group_by(portfolio: Portfolio, attribute: Attribute) -> Groups:

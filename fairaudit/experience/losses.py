@@ -102,12 +102,12 @@ class Calibration:
         }
         return {**sums, **self.estimate.columns("relative_ae"), "relative_ae_uncapped": self.uncapped}
 
-    def measurement(self, stage: str, check: str, subject: str) -> Measurement:
+    def measurement(self, check: str, subject: str) -> Measurement:
         strata = len(self.actual) // self.groups.size
         chosen = np.tile(self.groups.judged, strata) & (self.policies >= SMALLEST_CELL)
         labels = [str(label) for label in np.tile(self.groups.attribute.labels, strata)[chosen]]
         estimate, uncapped = self.estimate[chosen], self.uncapped[chosen]
-        return Measurement(stage, check, self.groups.name, subject, labels, estimate, uncapped=uncapped)
+        return Measurement(check, self.groups.name, subject, labels, estimate, uncapped=uncapped)
 
 
 def calibration(

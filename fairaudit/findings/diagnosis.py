@@ -4,11 +4,14 @@ from collections.abc import Collection, Mapping
 
 import polars as pl
 
-from fairaudit.findings.statuses import FLAGGED, SEVERITY
+from fairaudit.findings.statuses import ALPHA
+from fairaudit.results.codes import FLAGGED, Status
 from fairaudit.spec.schema import Justification
 
 SMALL_GROUP = 0.1  # of exposure; R² says little about a group below this
-UNSEEN_R2 = 30  # over the policies: about the R² that the propensity can shrink away as noise
+MOVED = 0.05  # of exposure; a method that reprices less than this leaves a group's A/E all but unchanged
+NIL = 0.0005  # an impact that is shown as 0.0%
+PRICED = ("all_agree", "small_group", "priced_weak_association")  # the patterns that carry a gap
 
 
 def _pattern(signals: str | None, group_share: float | None) -> str | None:
@@ -23,12 +26,21 @@ def _pattern(signals: str | None, group_share: float | None) -> str | None:
     return "dependence_only" if found[0] == "mutual_information" else "associated_not_priced"
 
 
-def diagnose(proxies: pl.DataFrame, findings: pl.DataFrame) -> pl.DataFrame:
+def diagnose(proxies: pl.DataFrame, findings: pl.DataFrame, amber: float) -> pl.DataFrame:
     """The proxies table, with each factor's status, the measures that flagged it, and their pattern."""
     verdicts = findings.filter(check="factor").select("attribute", "status", "signals", factor="subject")
     rows = proxies.join(verdicts, on=["attribute", "factor"], how="left", maintain_order="left")
     patterns = [_pattern(*row) for row in rows.select("signals", "group_share").iter_rows()]
-    return rows.with_columns(pl.Series("pattern", patterns, pl.String))
+    widest = pl.max_horizontal(pl.col("price_impact_low", "price_impact_high").cast(pl.Float64).abs())
+    passed_on = (
+        pl.when(widest.fill_null(amber) >= amber)
+        .then(pl.lit("unsettled"))
+        .when(pl.col("price_impact").abs() < NIL)
+        .then(pl.lit("nil"))
+        .otherwise(pl.lit("little"))
+    )
+    rows = rows.with_columns(pl.Series("pattern", patterns, pl.String))
+    return rows.with_columns(passed_on=pl.when(~pl.col("pattern").is_in(PRICED)).then(passed_on))
 
 
 def flagged_factors(findings: pl.DataFrame, statuses: Collection[str] = FLAGGED) -> list[tuple[str, str]]:
@@ -36,53 +48,17 @@ def flagged_factors(findings: pl.DataFrame, statuses: Collection[str] = FLAGGED)
     return rows.select("attribute", "subject").rows()
 
 
-def doubt_unexplained(
-    findings: pl.DataFrame,
-    gap_split: pl.DataFrame,
-    fidelity: float | None,
-    direct: Collection[str],
-    amber: float,
-) -> pl.DataFrame:
-    """A surrogate that misses both the price and a material part of its gap cannot clear the factors.
-
-    What such a surrogate puts down to the attribute itself (`direct`) may be a factor it failed to learn.
-    """
-    if fidelity is None or fidelity >= 0.9:
-        return findings
-    missed = gap_split.filter(
-        (pl.col("value").abs() >= amber) & (pl.col("low") * pl.col("high") > 0),
-        (pl.col("part") == "remainder") | (pl.col("part") == "own") & pl.col("attribute").is_in(list(direct)),
-    )
-    doubted = (pl.col("stage") == "proxies") & (pl.col("status") == "green")
-    doubted &= pl.col("attribute").is_in(missed["attribute"].to_list())
-    return findings.with_columns(
-        status=pl.when(doubted).then(pl.lit("insufficient")).otherwise("status"),
-        reason=pl.when(doubted).then(pl.lit("poor_surrogate")).otherwise("reason"),
-    )
-
-
-def doubt_thin(findings: pl.DataFrame, policies: int, amber: float) -> pl.DataFrame:
-    """The proxy effect's interval takes the propensity as known, which in a thin book it is not.
-
-    A proxy that it missed would carry about its R² times the direct effect, so green needs that to be small.
-    """
-    reach = pl.max_horizontal(pl.col("low", "high").log().abs()).filter(check="direct_effect").max()
-    missed = reach.over("attribute") * UNSEEN_R2 / policies / amber
-    doubted = (pl.col("check") == "proxy_effect") & (pl.col("status") == "green") & (missed >= 1)
-    return findings.with_columns(
-        status=pl.when(doubted).then(pl.lit("insufficient")).otherwise("status"),
-        more_data=pl.when(doubted).then(1.1 * missed ** (2 / 3)).otherwise("more_data"),
-    )
-
-
 def new_disparities(
-    second: pl.DataFrame, audited: str, corrected: Collection[str], moved: Collection[str]
+    second: pl.DataFrame, audited: str, corrected: Collection[str], corrections: pl.DataFrame
 ) -> pl.DataFrame:
     """The second audit's findings. One is `new` if it is flagged, and worse than the audited price's.
 
-    Only a method that has `moved` prices can have caused it. Otherwise a borderline test has merely tipped.
+    Only a method that has moved prices can have caused it. Otherwise a borderline test has merely tipped.
     """
-    rank = pl.col("status").replace_strict(SEVERITY, range(len(SEVERITY)), default=None, return_dtype=pl.Int8)
+    moved = corrections.filter(pl.col("winners") + pl.col("losers") >= MOVED)["method"]
+    rank = pl.col("status").replace_strict(
+        list(Status), range(len(Status)), default=None, return_dtype=pl.Int8
+    )
     before = rank.filter(pl.col("subject") == audited).first().over("attribute", "check")
     return second.select(
         pl.col("subject").alias("method"),
@@ -100,11 +76,11 @@ def recommend(
 ) -> dict[str, object]:
     """Which correction the evidence points to: a code, and the attributes and factors behind it."""
     direct = findings.filter(pl.col("attribute").is_in(list(corrected)), check="direct_effect")
-    affected = direct.filter(pl.col("p") < 0.05 / max(len(direct), 1))["attribute"].to_list()
-    cleared = findings.filter(check="proxy_effect", status="green")["attribute"].to_list()
+    affected = direct.filter(pl.col("p") < ALPHA / max(len(direct), 1))["attribute"].to_list()
+    cleared = findings.filter(check="proxy_effect", status=Status.green)["attribute"].to_list()
     if affected and set(affected) <= set(cleared):
         return {"method": "not_passed_on", "attributes": affected, "factors": []}
-    proxies = list(dict.fromkeys(f for a, f in flagged_factors(findings, ["red"]) if a in affected))
+    proxies = list(dict.fromkeys(f for a, f in flagged_factors(findings, [Status.red]) if a in affected))
     explained = proxies and all(
         name in justifications and justifications[name].causal_path for name in proxies
     )

@@ -4,35 +4,23 @@ Red and amber need an estimate past the threshold and evidence against "no effec
 Holm's allowance for all the findings. Green needs every interval wholly inside the amber threshold.
 """
 
-from collections.abc import Collection, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from fairaudit.results.records import Measurement, NotTested
+from fairaudit.findings.doubts import doubt_thin, doubt_unexplained
+from fairaudit.results.checks import CHECKS
+from fairaudit.results.codes import Status
+from fairaudit.results.records import Evidence, Measurement, NotTested
 from fairaudit.spec.schema import Threshold, Thresholds
 from fairaudit.stats.arrays import Flags, Floats, divide
 from fairaudit.stats.estimate import Z95, Estimate, holm
 
-SEVERITY = ("red", "amber", "insufficient", "green", "not_tested")
-FLAGGED = ("red", "amber")
-CALIBRATION = ("calibration", "multicalibration")
-# The threshold that each check answers to. A check with none is shown without a status.
-THRESHOLD = {
-    "price_gap": "price_gap",
-    "adjusted_gap": "adjusted_gap",
-    "calibration": "calibration",
-    "multicalibration": "calibration",
-    "factor": "price_impact",
-    "joint": "joint_impact",
-    "proxy_effect": "proxy_effect",
-    "renewal_gap": "renewal_gap",
-    "renewal_disparity": "renewal_gap",
-    "flip": "flip_share",
-    "enbp": "enbp_share",
-}
-DECISIVE = 3.3  # about the standard errors that a flag needs in a pack of fifty tests
+ALPHA = 0.05  # the chance of any false flag in a pack
+# The standard errors that a flag needs in a pack of fifty tests: the normal quantile at 1 - ALPHA / 2 / 50.
+DECISIVE = 3.3
 
 
 @dataclass(frozen=True)
@@ -61,7 +49,7 @@ class _Tests:
     measure: list[str]
     estimate: Estimate
     size: Floats  # how far from no effect
-    reach: Floats  # how far the interval goes
+    furthest: Floats  # how far the interval goes
     amber: Floats
     red: Floats
 
@@ -73,7 +61,7 @@ class _Tests:
 
 
 def _tests(measured: Measurement, thresholds: Thresholds) -> _Tests:
-    limit = getattr(thresholds, THRESHOLD[measured.check])
+    limit = getattr(thresholds, str(CHECKS[measured.check].threshold))
     amber, red = (limit.amber, limit.red) if isinstance(limit, Threshold) else (limit, limit)
     count, others = len(measured.groups), measured.association
     joined = (
@@ -81,13 +69,18 @@ def _tests(measured: Measurement, thresholds: Thresholds) -> _Tests:
         for a in vars(measured.estimate)
     )
     estimate, centre = Estimate(*joined), np.r_[[measured.no_effect] * count, [0] * len(others)]
-    reach = np.maximum(abs(estimate.low - centre), abs(estimate.high - centre))
+    furthest = np.maximum(abs(estimate.low - centre), abs(estimate.high - centre))
     if measured.uncapped is not None:
-        reach = np.maximum(reach, abs(measured.uncapped - centre))
+        furthest = np.maximum(furthest, abs(measured.uncapped - centre))
     ambers = np.r_[[amber] * count, [getattr(thresholds, name) for name in others]]
     reds = np.r_[[red] * count, [np.inf] * len(others)]
     return _Tests(
-        ["price_impact"] * count + list(others), estimate, abs(estimate.value - centre), reach, ambers, reds
+        ["price_impact"] * count + list(others),
+        estimate,
+        abs(estimate.value - centre),
+        furthest,
+        ambers,
+        reds,
     )
 
 
@@ -106,25 +99,29 @@ def _finding(measured: Measurement, tests: _Tests | None, cutoff: float) -> Find
     finding = Finding(measured.stage, measured.check, measured.attribute, measured.subject)
     count = len(measured.groups)
     if not count:
-        return replace(finding, status="insufficient" if tests else None)
+        return replace(finding, status=Status.insufficient if tests else None)
     sizes = np.nan_to_num(abs(measured.estimate.value - measured.no_effect))
     k = int(sizes.argmax())
     if tests:
         flagged = tests.p < cutoff
-        open_ = ~((tests.reach < tests.amber) | (tests.reach == 0))
+        open_ = ~((tests.furthest < tests.amber) | (tests.furthest == 0))
         if flagged.any():
             priced, associated = flagged[:count].any(), flagged[count:].any()
             k = int(np.where(flagged[:count], sizes, -1).argmax()) if priced else k
             red = (flagged & (tests.size >= tests.red)).any() or (priced and associated)
             signals = " ".join(dict.fromkeys(m for m, f in zip(tests.measure, flagged, strict=True) if f))
             finding = replace(
-                finding, status="red" if red else "amber", signals=signals if measured.association else None
+                finding,
+                status=Status.red if red else Status.amber,
+                signals=signals if measured.association else None,
             )
         elif open_.any():
             k = int(np.where(open_[:count], sizes, -1).argmax()) if open_[:count].any() else k
-            finding = replace(finding, status="insufficient", more_data=float(_more_data(tests, open_).max()))
+            finding = replace(
+                finding, status=Status.insufficient, more_data=float(_more_data(tests, open_).max())
+            )
         else:
-            finding = replace(finding, status="green")
+            finding = replace(finding, status=Status.green)
 
     def figure(values: Floats | None) -> float | None:
         return float(values[k]) if values is not None and np.isfinite(values[k]) else None
@@ -142,29 +139,35 @@ def _finding(measured: Measurement, tests: _Tests | None, cutoff: float) -> Find
     )
 
 
-def judge(
-    checks: Sequence[Measurement | NotTested], thresholds: Thresholds, permitted: Collection[str]
-) -> pl.DataFrame:
-    """A row for each check. A permitted attribute is judged on calibration alone."""
+def judge(evidence: Evidence, thresholds: Thresholds, permitted: Collection[str]) -> pl.DataFrame:
+    """A row for each of the evidence's checks. Its tables and facts can withhold a green."""
 
-    def judged(check: Measurement | NotTested) -> bool:
-        return check.attribute not in permitted or check.check in CALIBRATION
+    def tested(check: Measurement | NotTested) -> _Tests | None:
+        if isinstance(check, NotTested) or not CHECKS[check.check].threshold:
+            return None
+        excused = check.attribute in permitted and not CHECKS[check.check].if_permitted
+        return None if excused else _tests(check, thresholds)
 
-    tests = [
-        _tests(c, thresholds) if isinstance(c, Measurement) and c.check in THRESHOLD and judged(c) else None
-        for c in checks
-    ]
+    tests = [tested(check) for check in evidence.checks]
     cutoff = holm(np.array([t.p.min(initial=1) for t in tests if t]))
-    findings = [
-        _finding(check, test, cutoff)
-        if isinstance(check, Measurement)
-        else Finding(
-            check.stage, check.check, check.attribute, check.subject, status="not_tested", reason=check.reason
-        )
-        for check, test in zip(checks, tests, strict=True)
-    ]
+    findings = _table(
+        _finding(c, test, cutoff)
+        if isinstance(c, Measurement)
+        else Finding(c.stage, c.check, c.attribute, c.subject, status=Status.not_tested, reason=c.reason)
+        for c, test in zip(evidence.checks, tests, strict=True)
+    )
+    if policies := evidence.facts.get("policies"):
+        findings = doubt_thin(findings, policies, thresholds.proxy_effect.amber)
+    if explained := evidence.facts.get("explanation"):
+        split, amber = evidence.tables["gap_split"], thresholds.price_impact.amber
+        findings = doubt_unexplained(findings, split, explained["fidelity"], explained["direct"], amber)
+    return findings
+
+
+def _table(findings: Iterable[Finding]) -> pl.DataFrame:
     schema = {
         name: pl.Float64 if "float" in str(kind) else pl.String
         for name, kind in Finding.__annotations__.items()
     }
-    return pl.DataFrame([asdict(finding) for finding in findings], schema)
+    rows = [{k: str(v) if isinstance(v, str) else v for k, v in vars(f).items()} for f in findings]
+    return pl.DataFrame(rows, schema).with_columns(beyond_chance=pl.col("p") < ALPHA)

@@ -5,6 +5,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -13,20 +14,11 @@ import polars as pl
 from fairaudit.errors import InputError, Problem
 from fairaudit.files.manifest import FORMAT, read_versioned
 from fairaudit.results.records import AuditResult
+from fairaudit.results.tables import TABLES
 from fairaudit.spec.schema import Spec
 
 RESULTS = "results.json"
 TYPES = {"text": pl.String, "integer": pl.Int64, "number": pl.Float64, "boolean": pl.Boolean}
-# Users' scripts rely on these columns, so they come first. The front's weights go before its own.
-CORE = {
-    "findings": "stage check attribute subject value low high status",
-    "groups": "attribute group policies exposure mean_price price_ratio actual expected ae ae_low ae_high",
-    "proxies": "attribute factor r2 mutual_information partial_correlation shap_score price_impact status",
-    "sensitivity": "attribute measure group value low high",
-    "corrections": "method balance gini deviance needs_protected",
-    "pareto": "gini group_unfairness counterfactual_unfairness closeness selected",
-    "tenure": "tenure policies mean_premium mean_cost margin enbp_breaches enbp_excess",
-}
 
 
 @dataclass(frozen=True)
@@ -45,9 +37,8 @@ def _type(column: pl.Series) -> str:
 
 
 def _tidy_table(name: str, rows: pl.DataFrame) -> pl.DataFrame:
-    weights = [c for c in rows.columns if name == "pareto" and c.startswith("weight_")]
-    core = [c for c in CORE.get(name, "").split() if c in rows.columns]
-    columns = [rows[c].cast(TYPES[_type(rows[c])]) for c in dict.fromkeys([*weights, *core, *rows.columns])]
+    core = [c for pattern in TABLES[name].core.split() for c in rows.columns if fnmatchcase(c, pattern)]
+    columns = [rows[c].cast(TYPES[_type(rows[c])]) for c in dict.fromkeys([*core, *rows.columns])]
     return pl.DataFrame([c.set(~c.is_finite(), None) if c.dtype == pl.Float64 else c for c in columns])
 
 

@@ -15,8 +15,12 @@ from fairaudit.errors import InputError, Problem
 from fairaudit.render.environment import environment
 from fairaudit.render.html import data_uri, to_page
 from fairaudit.render.pdf import load_weasyprint, write_pdf
-from fairaudit.render.view import Tables
+from fairaudit.render.words import require_words
+from fairaudit.results.checks import CHECKS
+from fairaudit.results.corrections import CORRECTIONS
+from fairaudit.results.declared import Undeclared
 from fairaudit.results.records import AuditResult
+from fairaudit.results.view import Tables
 from fairaudit.spec.schema import Spec, Thresholds
 
 LOGO_TYPES = (".png", ".jpg", ".jpeg", ".svg")
@@ -27,7 +31,7 @@ def _firm_templates(spec: Spec) -> Iterator[None]:
     """A fault in the firm's own template is bad input. One in ours is a bug, and is left to show as one."""
     try:
         yield
-    except (TemplateError, YAMLError, TypeError, ValueError, ArithmeticError) as error:
+    except (TemplateError, YAMLError, Undeclared, TypeError, ValueError, ArithmeticError) as error:
         if not spec.report.templates:
             raise
         frames = [
@@ -78,10 +82,13 @@ def render_text(template: str, result: AuditResult, spec: Spec, **more: Any) -> 
         "t": Tables(result.tables),
         "facts": result.facts,
         "spec": spec,
+        "checks": CHECKS,
+        "corrections": CORRECTIONS,
         "next_number": next_number,
     }
     with _firm_templates(spec):
         sandbox.globals |= {"citations": _citations(sandbox), "default_thresholds": Thresholds(), **more}
+        require_words(sandbox)
         text = sandbox.get_template(template).render()
     return re.sub(r"\n{3,}", "\n\n", re.sub(r"(?m)^[ \t]+|[ \t]+$", "", text)).strip() + "\n"
 

@@ -1,10 +1,12 @@
 """The sandbox in which templates run, and the one place where users' text is escaped."""
 
 import re
+from datetime import date
 from functools import partial
 from typing import Any
 
-from jinja2 import ChoiceLoader, FileSystemLoader, PrefixLoader, StrictUndefined
+from jinja2 import ChoiceLoader, FileSystemLoader, PrefixLoader, StrictUndefined, Template
+from jinja2.environment import TemplateModule
 from jinja2.ext import Extension
 from jinja2.sandbox import SandboxedEnvironment
 from markupsafe import Markup
@@ -24,6 +26,22 @@ class LineStatements(Extension):
 
     def preprocess(self, source: str, name: str | None, filename: str | None = None) -> str:
         return re.sub(r"(?m)^%%(.*\n?)", r"{%\1%}", source)
+
+
+class Overlay(Template):
+    """A firm's file of words or macros need hold only what it changes. Ours supplies the rest."""
+
+    def make_module(self, *arguments: Any, **keywords: Any) -> TemplateModule:
+        module, ours = super().make_module(*arguments, **keywords), resource("templates") / str(self.name)
+        if ours.is_file() and not ours.samefile(str(self.filename)):
+            standard = self.environment.get_template(f"default/{self.name}").make_module(
+                *arguments, **keywords
+            )
+            for name, value in vars(standard).items():
+                theirs = vars(module).setdefault(name, value)
+                if isinstance(theirs, dict) and isinstance(value, dict):
+                    setattr(module, name, value | theirs)
+        return module
 
 
 def _as_markdown(value: Any) -> Markup:
@@ -47,7 +65,9 @@ def environment(spec: Spec, markdown: bool = True) -> SandboxedEnvironment:
         extensions=["jinja2.ext.do", LineStatements],
         keep_trailing_newline=True,
     )
+    sandbox.template_class = Overlay
     names = ("number", "percent", "change", "gap", "tiny", "day", "listing", "counted")
     sandbox.filters |= {name: getattr(formats, name) for name in names}
+    sandbox.filters["date"] = date.fromisoformat
     sandbox.filters["money"] = partial(formats.money, currency=spec.currency)
     return sandbox

@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fairaudit.results.checks import CHECKS, stage_of
+from fairaudit.results.codes import Reason
+from fairaudit.results.tables import TABLES
 from fairaudit.stats.arrays import Floats
 from fairaudit.stats.estimate import Estimate
 
@@ -15,50 +18,76 @@ SMALLEST_CELL = 10  # policies; a smaller cell is neither shown nor judged
 
 @dataclass(frozen=True)
 class NotTested:
-    """A check that could not run. The pack has a sentence for each `reason`."""
+    """A check, a correction or a whole stage that could not run."""
 
-    stage: str
     check: str
-    reason: str
+    reason: Reason
     attribute: str | None = None
     subject: str | None = None
+    stage: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "stage", stage_of(self.check))
+        Reason(self.reason)
 
 
 @dataclass(frozen=True)
 class Measurement:
     """The figures behind one finding: an estimate for each group that bears on the question."""
 
-    stage: str
     check: str
     attribute: str | None
     subject: str
     groups: list[str]
     estimate: Estimate
-    no_effect: float = 1.0  # 1 for a ratio, 0 for a difference
     money: Floats | None = None
     uncapped: Floats | None = None  # the same estimates without the cap on large claims
     association: Mapping[str, Estimate] = field(default_factory=dict)  # a factor's other measures
+    stage: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "stage", CHECKS[self.check].stage)
+
+    @property
+    def no_effect(self) -> float:
+        return CHECKS[self.check].no_effect
 
 
 @dataclass(frozen=True)
 class Evidence:
+    """What a stage hands on. A table or a column that is not declared raises here, where it is made."""
+
     tables: Mapping[str, pl.DataFrame] = field(default_factory=dict)
     facts: Mapping[str, Any] = field(default_factory=dict)
     checks: tuple[Measurement | NotTested, ...] = ()
+    columns: Mapping[str, Floats] = field(default_factory=dict)  # by policy: for `--prices`, never the pack
+
+    def __post_init__(self) -> None:
+        for name, rows in self.tables.items():
+            TABLES[name].require(rows.columns)
+
+
+def untested(*checks: NotTested) -> Evidence:
+    return Evidence(checks=checks)
 
 
 def gather(parts: Iterable[Evidence]) -> Evidence:
-    """Join evidence, stacking the tables that share a name."""
+    """Join evidence, stacking the tables that share a name. An untested check keeps its first reason."""
     stacks: dict[str, list[pl.DataFrame]] = {}
     facts: dict[str, Any] = {}
     checks: list[Measurement | NotTested] = []
+    columns: dict[str, Floats] = {}
     for part in parts:
         for name, rows in part.tables.items():
             stacks.setdefault(name, []).append(rows)
         facts |= part.facts
         checks += part.checks
+        columns |= part.columns
     tables = {name: pl.concat(rows, how="diagonal_relaxed") for name, rows in stacks.items()}
-    return Evidence(tables, facts, tuple(checks))
+    once: dict[object, Measurement | NotTested] = {}
+    for place, c in enumerate(checks):
+        once.setdefault((c.check, c.attribute, c.subject) if isinstance(c, NotTested) else place, c)
+    return Evidence(tables, facts, tuple(once.values()), columns)
 
 
 def table(**columns: Any) -> pl.DataFrame:

@@ -15,6 +15,7 @@ from fairaudit.stats.estimate import Z95, holm, normal
 
 CONCERN = {"green": 0, "insufficient": 1, "amber": 2, "red": 3}
 LEAST_SHARE = 1e-4  # stands in for an absent group's, whose logarithm the stability index needs
+PSI_LITTLE, PSI_LARGE = 0.1, 0.25  # credit scoring's rule of thumb for the population stability index
 GAP = {"measure": pl.String, "attribute": pl.String, "subject": pl.String, "group": pl.String}
 INTERVAL = {"value": pl.Float64, "low": pl.Float64, "high": pl.Float64}
 
@@ -147,5 +148,7 @@ def _mix(old: AuditResult, new: AuditResult) -> Evidence:
     )
     was, now = pl.col("old_share").clip(LEAST_SHARE), pl.col("share").clip(LEAST_SHARE)
     index = rows.group_by("attribute", maintain_order=True).agg(psi=((now - was) * (now / was).log()).sum())
+    size = pl.when(pl.col("psi") < PSI_LITTLE).then(pl.lit("little")).when(pl.col("psi") <= PSI_LARGE)
+    index = index.with_columns(shift=size.then(pl.lit("moderate")).otherwise(pl.lit("large")))
     shift = pl.col("share") - pl.col("old_share")
     return Evidence({"mix_changes": rows.with_columns(change=shift), "population_changes": index})

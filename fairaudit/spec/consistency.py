@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from fairaudit import limits
+from fairaudit.results.corrections import CORRECTIONS, SELECTED
 from fairaudit.spec.parts import built_from, partial, same_cover
-from fairaudit.spec.schema import COMPOSITES, CORRECTIONS, SOURCES, Key, ModelSpec, Spec, Threshold
+from fairaudit.spec.schema import COMPOSITES, SOURCES, Key, ModelSpec, Spec, Threshold
 from fairaudit.spec.suggest import did_you_mean, listing
 from fairaudit.spec.validation import Fault
 
@@ -129,7 +130,7 @@ def _models(spec: Spec) -> Faults:
         yield Fault(("models",), "There is no price to audit.", remedy)
     for name, model in spec.models.items():
         key = ("models", name)
-        if name in (*CORRECTIONS, "selected", spec.portfolio.id):
+        if name in (*CORRECTIONS, SELECTED, spec.portfolio.id):
             cause = f"'{name}' is taken by a correction, the selected price or the id."
             yield Fault(key, cause, "Rename the model.")
         elif not re.fullmatch(r"\w[\w .+()-]{0,63}", name):

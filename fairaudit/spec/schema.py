@@ -13,18 +13,6 @@ Predicts = Literal["cost", "frequency", "severity"]
 Key = tuple[str | int, ...]
 Name = Annotated[str, Field(min_length=1)]
 Weight = Annotated[float, Field(ge=0, le=1e6)]
-CORRECTIONS = (
-    "discrimination_free",
-    "reweighted",
-    "marginal",
-    "kl_cell",
-    "kl_book",
-    "kl_barycentre",
-    "without_proxies",
-    "orthogonal",
-    "multicalibrated",
-    "transport",
-)
 COMPOSITES = ("product", "sum", "blend")
 SOURCES = ("column", "lightgbm", "xgboost", "catboost", "sklearn", "rating_table", "fit", *COMPOSITES)
 

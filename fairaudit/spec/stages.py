@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from fairaudit.errors import InputError, Problem
+from fairaudit.results.checks import STAGES
 from fairaudit.spec.suggest import did_you_mean
 
-STAGES = ("outcomes", "proxies", "sensitivity", "correction", "pareto", "renewal")
 NEEDS = {"correction": ("proxies", "sensitivity"), "pareto": ("proxies", "sensitivity", "correction")}
 
 

@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 import fairaudit
+from fairaudit.commands.check import check_run
 from fairaudit.commands.demo import copy_sample
-from fairaudit.commands.preflight import preflight
 from tests.runs import cli, small_book, write_audit
 
 NO_CLAIMS = {"claim_count": None, "claim_amount": None}
@@ -66,7 +66,9 @@ def test_check_says_in_words_what_will_not_be_tested(tmp_path):
 def test_check_agrees_with_the_run(tmp_path, monkeypatch, keys):
     done = fairaudit.run(write_audit(tmp_path, small_book(1_000), **keys))
     monkeypatch.setattr("fairaudit.fitting.learner.fit_additive", None)
-    foreseen = {(c.stage, c.check, c.attribute, c.subject, c.reason) for c in preflight(done.spec).not_tested}
+    foreseen = set(
+        check_run(done.spec, False, False).findings["stage", "check", "attribute", "subject", "reason"].rows()
+    )
     rows = done.findings.filter(pl.col("status") == "not_tested")
     # Either way a column cannot be flipped; the run adds whether it follows the attribute.
     rows = rows.with_columns(pl.col("reason").replace("column_follows", "column_not_flipped"))

@@ -1,8 +1,34 @@
 import polars as pl
 import pytest
 
-from fairaudit.findings.diagnosis import diagnose, doubt_unexplained, new_disparities, recommend
+from fairaudit.findings.diagnosis import diagnose, new_disparities, recommend
+from fairaudit.findings.doubts import doubt_unexplained
 from fairaudit.spec.schema import Justification
+
+
+def impact(value, half_width):
+    return {
+        "price_impact": value,
+        "price_impact_low": value - half_width,
+        "price_impact_high": value + half_width,
+    }
+
+
+@pytest.mark.parametrize(
+    ("signals", "value", "half_width", "passed_on"),
+    [
+        ("r2", 0, 0.001, "nil"),
+        ("r2", -0.01, 0.005, "little"),
+        ("r2", -0.01, 0.02, "unsettled"),
+        ("price_impact", 0.1, 0, None),
+    ],
+)
+def test_what_an_associated_factor_passes_on(signals, value, half_width, passed_on):
+    proxies = pl.DataFrame(
+        [{"attribute": "sex", "factor": "job", "group_share": 0.5, **impact(value, half_width)}]
+    )
+    finding = {"check": "factor", "attribute": "sex", "subject": "job", "status": "amber", "signals": signals}
+    assert diagnose(proxies, pl.DataFrame([finding]), 0.02)["passed_on"][0] == passed_on
 
 
 @pytest.mark.parametrize(
@@ -17,9 +43,11 @@ from fairaudit.spec.schema import Justification
     ],
 )
 def test_patterns(signals: str, share: float, pattern: str) -> None:
-    proxies = pl.DataFrame([{"attribute": "sex", "factor": "job", "group_share": share}])
+    proxies = pl.DataFrame(
+        [{"attribute": "sex", "factor": "job", "group_share": share, **impact(0.01, 0.005)}]
+    )
     finding = {"check": "factor", "attribute": "sex", "subject": "job", "status": "amber", "signals": signals}
-    assert diagnose(proxies, pl.DataFrame([finding]))["pattern"][0] == pattern
+    assert diagnose(proxies, pl.DataFrame([finding]), 0.02)["pattern"][0] == pattern
 
 
 @pytest.mark.parametrize(
@@ -38,8 +66,11 @@ def test_a_disparity_is_new_only_if_worse_than_the_audited_prices() -> None:
     second = pl.DataFrame(
         {"subject": ["now", "a", "b", "c"], "status": ["amber", "red", "amber", "green"], **same}
     )
-    assert new_disparities(second, "now", ["sex"], "abc")["new"].to_list() == [False, True, False, False]
-    assert not new_disparities(second, "now", ["sex"], "bc")["new"].any()
+    moved = pl.DataFrame({"method": list("abc"), "winners": 0.3, "losers": 0.3})
+    assert new_disparities(second, "now", ["sex"], moved)["new"].to_list() == [False, True, False, False]
+    assert not new_disparities(second, "now", ["sex"], moved.with_columns(winners=0.01, losers=0.01))[
+        "new"
+    ].any()
 
 
 @pytest.mark.parametrize(

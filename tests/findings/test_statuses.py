@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fairaudit.findings.statuses import judge
-from fairaudit.results.records import Measurement, NotTested
+from fairaudit.results.records import Evidence, Measurement, NotTested
 from fairaudit.spec.schema import Thresholds
 from fairaudit.stats.estimate import Estimate, normal
 
@@ -15,11 +15,11 @@ def around(centre: float, effects: list[float], error: float) -> Estimate:
 
 def gap(effects: list[float], error: float, check: str = "price_gap", **more: Any) -> Measurement:
     groups = list("ABCDEFGH"[: len(effects)])
-    return Measurement("outcomes", check, "age", "price", groups, around(1, effects, error), **more)
+    return Measurement(check, "age", "price", groups, around(1, effects, error), **more)
 
 
 def statuses(*checks: Measurement | NotTested, permitted: tuple[str, ...] = (), **limits: Any) -> list[str]:
-    return judge(checks, Thresholds(**limits), permitted)["status"].to_list()
+    return judge(Evidence(checks=checks), Thresholds(**limits), permitted)["status"].to_list()
 
 
 @pytest.mark.parametrize(
@@ -41,7 +41,7 @@ def test_status_follows_the_estimate_and_its_interval(effect: float, error: floa
 
 
 def test_what_cannot_be_measured_never_passes() -> None:
-    assert statuses(NotTested("outcomes", "calibration", "no_claims"), gap([], 0)) == [
+    assert statuses(NotTested("calibration", "no_claims"), gap([], 0)) == [
         "not_tested",
         "insufficient",
     ]
@@ -55,9 +55,9 @@ def test_holm_allows_for_the_other_findings_and_steps_down() -> None:
 
 
 def test_a_finding_names_its_worst_group() -> None:
-    row = judge([gap([0.01, -0.12, 0.07], 0.01, money=np.array([1.0, -12, 7]))], Thresholds(), ()).row(
-        0, named=True
-    )
+    row = judge(
+        Evidence(checks=(gap([0.01, -0.12, 0.07], 0.01, money=np.array([1.0, -12, 7])),)), Thresholds(), ()
+    ).row(0, named=True)
     assert (row["status"], row["group"], row["value"], row["money"]) == ("red", "B", pytest.approx(0.88), -12)
 
 
@@ -75,7 +75,7 @@ def test_a_permitted_attribute_is_judged_on_calibration_alone() -> None:
 
 
 def test_the_data_asked_for_would_just_settle_it() -> None:
-    times = judge([gap([0.01], 0.06)], Thresholds(), ())["more_data"][0]
+    times = judge(Evidence(checks=(gap([0.01], 0.06),)), Thresholds(), ())["more_data"][0]
     assert [statuses(gap([0.01], 0.06 / (times * k) ** 0.5))[0] for k in (0.95, 1.05)] == [
         "insufficient",
         "green",
@@ -97,7 +97,8 @@ def test_a_factor_is_judged_on_impact_and_association(
     impact: float, r2: float, status: str, signals: str
 ) -> None:
     others = {"r2": around(0, [r2], 0.001)}
-    check = Measurement(
-        "proxies", "factor", "sex", "job", ["M"], around(0, [impact], 0.001), 0, association=others
+    check = Measurement("factor", "sex", "job", ["M"], around(0, [impact], 0.001), association=others)
+    assert judge(Evidence(checks=(check,)), Thresholds(), ()).select("status", "signals").row(0) == (
+        status,
+        signals,
     )
-    assert judge([check], Thresholds(), ()).select("status", "signals").row(0) == (status, signals)

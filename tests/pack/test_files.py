@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import runpy
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
@@ -13,9 +14,10 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from fairaudit.files.manifest import read_manifest, seal
-from fairaudit.pack.stored import CORE, read_review, tidy
+from fairaudit.pack.stored import read_review, tidy
 from fairaudit.pack.tables import as_csv, as_workbook
 from fairaudit.results.records import AuditResult
+from fairaudit.results.tables import TABLES
 from fairaudit.review.select import select
 from tests.runs import cli, small_book, snapshot
 
@@ -29,19 +31,15 @@ def test_each_format_holds_the_same_figures(finished_run):
         header, *cells = workbook[name].values
         assert list(header) == rows.columns
         assert_frame_equal(pl.DataFrame(cells, rows.schema, orient="row"), rows, rel_tol=1e-14, abs_tol=0)
-    for name, core in CORE.items():
-        columns = [column for column in tables[name].columns if not column.startswith("weight_")]
-        assert columns[: len(core.split())] == core.split()
+    for name, rows in tables.items():
+        core = TABLES[name].core.removeprefix("weight_* ").split()
+        assert [c for c in rows.columns if not c.startswith("weight_")][: len(core)] == core
 
 
-def test_the_manual_names_every_table_and_column(finished_run):
-    manual = (Path(__file__).parents[2] / "docs/pack-files.md").read_text(encoding="utf-8")
-    tables = read_review(finished_run / "pack").result.tables
-    names = {*tables, *(column for rows in tables.values() for column in rows.columns)}
-    stems = {
-        name.removesuffix("_low").removesuffix("_high") for name in names if not name.startswith("weight_")
-    }
-    assert sorted(name for name in stems if f"`{name}`" not in manual) == []
+def test_the_manuals_tables_are_those_declared():
+    docs = Path(__file__).parents[2] / "docs"
+    page = runpy.run_path(str(docs / "make_tables.py"))["page"]()
+    assert (docs / "tables.md").read_text(encoding="utf-8") == page, "Run: python docs/make_tables.py"
 
 
 def test_a_pack_holds_no_policy_id_or_machine_path(finished_run):
@@ -63,9 +61,11 @@ def test_text_stays_text_and_numbers_stay_numbers():
 
 def test_what_is_not_finite_is_stored_as_null():
     result = tidy(
-        AuditResult({"t": pl.DataFrame({"x": [1.0, float("nan"), float("inf")]})}, {"f": [float("nan")]})
+        AuditResult(
+            {"pick": pl.DataFrame({"value": [1.0, float("nan"), float("inf")]})}, {"f": [float("nan")]}
+        )
     )
-    assert (result.tables["t"]["x"].to_list(), result.facts) == ([1.0, None, None], {"f": [None]})
+    assert (result.tables["pick"]["value"].to_list(), result.facts) == ([1.0, None, None], {"f": [None]})
 
 
 def test_verify_names_each_difference(own_run):

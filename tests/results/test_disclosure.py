@@ -7,9 +7,9 @@ import polars as pl
 import pytest
 
 from benchmarks.validation.books import Book, planted
+from fairaudit.results.checks import STAGES
 from fairaudit.results.disclosure import suppress
 from fairaudit.results.records import AuditResult
-from fairaudit.spec.stages import STAGES
 
 RARE = pl.col("id") < 3
 NAMES = ("group", "other_group", "level")
@@ -87,7 +87,7 @@ def test_a_share_is_rounded_with_its_count() -> None:
 
 
 def test_a_table_with_no_small_cell_keeps_every_figure() -> None:
-    rows = pl.DataFrame({"policies": [10, 0, 987], "exposure": [9.87, None, 912.3]})
+    rows = pl.DataFrame({"attribute": "sex", "policies": [10, 0, 987], "exposure": [9.87, None, 912.3]})
     assert suppress("groups", rows)["exposure"].equals(rows["exposure"])
 
 

@@ -1,0 +1,66 @@
+"""What every stage starts from: the book, grouped and priced."""
+
+import zlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fairaudit.clock import Clock
+from fairaudit.experience.groups import Groups, group_by
+from fairaudit.experience.prices import Price, prices_for
+from fairaudit.fitting.design import Design, design_for
+from fairaudit.fitting.reference_models import fit_models
+from fairaudit.models.interface import Scored
+from fairaudit.models.load import load_with_book
+from fairaudit.models.score import score_models
+from fairaudit.portfolio.book import Portfolio
+from fairaudit.spec.schema import Spec
+
+
+@dataclass(frozen=True)
+class AuditedBook:
+    spec: Spec
+    portfolio: Portfolio
+    design: Design
+    attributes: list[Groups]
+    scored: dict[str, Scored]
+    prices: list[Price]  # the audited price first, and the one that customers pay last
+
+    @property
+    def audited(self) -> Price:
+        return self.prices[0]
+
+    @property
+    def paid(self) -> Price:
+        return self.prices[-1]
+
+    @property
+    def corrected(self) -> list[Groups]:
+        return [groups for groups in self.attributes if groups.attribute.corrected]
+
+    @property
+    def permitted(self) -> list[str]:
+        return [groups.name for groups in self.attributes if groups.attribute.permitted]
+
+    def generator(self, step: str) -> np.random.Generator:
+        """Each step draws its own numbers, so that leaving one out changes no other."""
+        return np.random.default_rng([self.spec.seed, zlib.crc32(step.encode())])
+
+
+def load_book(
+    spec: Spec,
+    frame: Any,
+    allow_pickle: bool,
+    clock: Clock,
+    fit: Callable[[Spec, Portfolio, Design], Mapping[str, Scored]] = fit_models,
+) -> AuditedBook:
+    """`fit` gives the spec's `fit:` models."""
+    with clock.step("load"):
+        models, portfolio = load_with_book(spec, frame, allow_pickle)
+        design = design_for(portfolio, spec.seed)
+        attributes = [group_by(portfolio, attribute) for attribute in portfolio.attributes.values()]
+    with clock.step("models"):
+        scored = score_models(spec, models, portfolio, fit(spec, portfolio, design))
+        return AuditedBook(spec, portfolio, design, attributes, scored, prices_for(spec, portfolio, scored))

@@ -1,0 +1,91 @@
+"""Runs the stages that measure the firm's prices, and keeps the fits that the corrections build on."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+
+from fairaudit.checks.book import AuditedBook
+from fairaudit.checks.gaps import gaps
+from fairaudit.checks.outcomes import outcomes
+from fairaudit.checks.proxies import proxies
+from fairaudit.checks.renewal import renewal
+from fairaudit.checks.scope import scope
+from fairaudit.checks.sensitivity import Sensitivity, flip_test, individual_fairness, sensitivity
+from fairaudit.clock import Clock
+from fairaudit.fitting.attribution import Explanation, explain_price
+from fairaudit.fitting.blind import Base, blind_base, with_inferred_flips
+from fairaudit.fitting.neighbours import near_neighbours
+from fairaudit.fitting.propensity import Predictability, fit_propensity
+from fairaudit.models.interface import Scored
+from fairaudit.results.checks import STAGES
+from fairaudit.results.codes import Reason
+from fairaudit.results.records import Evidence, NotTested, gather, untested
+from fairaudit.stats.arrays import Codes, Floats
+
+
+@dataclass
+class Fits:
+    """The fits that several stages share. Each is made once, by the first stage to ask for it."""
+
+    book: AuditedBook
+
+    @cached_property
+    def explanation(self) -> Explanation:
+        book = self.book
+        return explain_price(book.portfolio, book.design, book.attributes, book.scored[book.audited.name])
+
+    @cached_property
+    def predictability(self) -> dict[str, Predictability]:
+        return {g.name: found for g in self.book.attributes if (found := fit_propensity(self.book.design, g))}
+
+    @cached_property
+    def audited(self) -> Scored:
+        """The audited model, with the flips that its surrogate shows."""
+        book = self.book
+        return with_inferred_flips(book.scored[book.audited.name], self.explanation, book.portfolio)
+
+    @cached_property
+    def base(self) -> Base:
+        return blind_base(self.audited, self.book.portfolio, self.book.design)
+
+    @cached_property
+    def sensitivity(self) -> Sensitivity:
+        return sensitivity(self.book, self.base, self.predictability)
+
+    @cached_property
+    def neighbours(self) -> tuple[Codes, Codes, Floats] | None:
+        return near_neighbours(self.book.portfolio, tuple(self.book.design.codes))
+
+
+def _outcomes(book: AuditedBook, fits: Fits) -> list[Evidence]:
+    return [outcomes(book), gaps(book)]
+
+
+def _proxies(book: AuditedBook, fits: Fits) -> list[Evidence]:
+    return [proxies(book, fits.explanation, fits.predictability)]
+
+
+def _sensitivity(book: AuditedBook, fits: Fits) -> list[Evidence]:
+    return [
+        fits.sensitivity.evidence,
+        flip_test(book, fits.audited),
+        individual_fairness(book.audited, fits.neighbours),
+        Evidence(facts={"base_refitted": bool(fits.base.learner)}),
+    ]
+
+
+def _renewal(book: AuditedBook, fits: Fits) -> list[Evidence]:
+    return [renewal(book)]
+
+
+MEASURING = {"outcomes": _outcomes, "proxies": _proxies, "sensitivity": _sensitivity, "renewal": _renewal}
+
+
+def measure(book: AuditedBook, fits: Fits, stages: Collection[str], clock: Clock) -> Evidence:
+    parts = [scope(book.portfolio, book.design, book.attributes, book.scored, book.prices)]
+    parts.append(untested(*(NotTested(stage, Reason.not_run) for stage in STAGES if stage not in stages)))
+    for stage, run in MEASURING.items():
+        if stage in stages:
+            with clock.step(stage):
+                parts += run(book, fits)
+    return gather(parts)

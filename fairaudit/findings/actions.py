@@ -1,0 +1,80 @@
+"""What has to be done about the findings, and about what the firm has yet to decide."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from fairaudit.findings.conclusions import Facts, has_choice
+from fairaudit.findings.diagnosis import PRICED
+from fairaudit.findings.statement import Statement, numbered, state, worst
+from fairaudit.results.checks import CHECKS
+from fairaudit.results.codes import FLAGGED, Reason, Status
+from fairaudit.results.statements import Action
+from fairaudit.results.view import Rows, Tables
+from fairaudit.spec.schema import Justification, Spec
+
+NEVER_PERMITTED = ("sex", "race")
+URGENT = (Status.red, Status.not_tested)
+
+
+def actions(t: Tables, facts: Facts, spec: Spec) -> pl.DataFrame:
+    """Page one shows only the first few, so the most urgent lead."""
+    flags = t.findings.where(status=FLAGGED)
+    every = [
+        *_on_attributes(t, spec),
+        *_for(flags, Action.review_breaches, "enbp"),
+        *_for(flags, Action.explain_renewal_gap, "renewal_gap"),
+        *_for(flags, Action.explain_renewal_disparity, "renewal_disparity"),
+        *_for(flags, Action.find_loading, "adjusted_gap"),
+        *(a for c in CHECKS.values() if not c.tailored for a in _for(flags, Action.investigate, c.name)),
+        *_on_factors(t, spec),
+        *_for(flags, Action.decide_proxy_effect, "proxy_effect"),
+        *_for(flags, Action.explain_claims, "calibration", "multicalibration"),
+        *_for(flags, Action.justify_gap, "price_gap", "joint"),
+        *_on_governance(t, facts, spec),
+    ]
+    return numbered("actions", sorted(every, key=lambda action: action[0].get("status") not in URGENT))
+
+
+def _for(flags: Rows, code: Action, *checks: str) -> Iterator[Statement]:
+    """One action for all the flags of these checks, with a row for each attribute."""
+    if found := flags.where(check=checks):
+        first = [found.where(attribute=name)[0] for name in dict.fromkeys(found.column("attribute"))]
+        yield state(code, *first, status=worst(found))
+
+
+def _on_attributes(t: Tables, spec: Spec) -> Iterator[Statement]:
+    for row in t.findings.where(check="flip", status=FLAGGED):
+        barred = spec.protected[row.attribute].characteristic in NEVER_PERMITTED
+        yield state(Action.remove_attribute if barred else Action.remove_or_justify_attribute, row)
+    yield from (state(Action.trace_attribute, row) for row in t.findings.where(reason=Reason.column_follows))
+
+
+def _on_factors(t: Tables, spec: Spec) -> Iterator[Statement]:
+    ranked = [
+        row.factor for status in FLAGGED for row in t.proxies.where(status=status).largest("price_impact")
+    ]
+    for factor in dict.fromkeys(ranked):
+        found = t.findings.where(check="factor", subject=factor, status=FLAGGED)
+        given = spec.justifications.get(factor, Justification())
+        if given.reason or given.causal_path:
+            code = Action.carry_out_factor_action if given.action else Action.review_justification
+        else:
+            priced = t.proxies.where(factor=factor, pattern=PRICED)
+            code = Action.justify_factor if priced else Action.record_factor
+        due = given.review_by and given.review_by.isoformat()
+        yield state(code, *found, status=worst(found), owner=given.owner, due=due)
+
+
+def _on_governance(t: Tables, facts: Facts, spec: Spec) -> Iterator[Statement]:
+    for name, attribute in spec.protected.items():
+        if (attribute.permitted or "").startswith("DRAFT"):
+            yield state(Action.confirm_permitted, attribute=name)
+    if t.findings.where(status=Status.insufficient):
+        yield state(Action.gather_data, status=Status.insufficient)
+    if has_choice(t, facts) and not spec.pareto.weights:
+        yield state(Action.set_weights)
+    if not spec.thresholds.reason:
+        yield state(Action.adopt_thresholds)
+    if spec.protected and not spec.portfolio.lawful_basis:
+        yield state(Action.state_lawful_basis)

@@ -1,0 +1,163 @@
+"""What page one says, in order. It reads only the published tables, so it can give no small cell away."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import polars as pl
+
+from fairaudit.findings.diagnosis import PRICED
+from fairaudit.findings.doubts import FAITHFUL
+from fairaudit.findings.statement import Statement, interval, numbered, state, worst
+from fairaudit.results.checks import CHECKS
+from fairaudit.results.codes import FLAGGED, Status
+from fairaudit.results.corrections import SELECTED
+from fairaudit.results.statements import Conclusion
+from fairaudit.results.view import Row, Tables
+
+Facts = Mapping[str, Any]
+MOST_ATTRIBUTES, ROOMY = 5, 3  # on page one: the attributes that fit, and those that leave room for detail
+MOST_FACTORS = 3
+SAME_PRICE = 0.001  # a mean move below this share of the price is under 50p on a typical premium
+
+
+def conclusions(t: Tables, facts: Facts) -> pl.DataFrame:
+    topics = {"headline": _headline, "gaps": _gaps, "certainty": _certainty, "cost": _cost}
+    return numbered(
+        "conclusions",
+        ([row | {"topic": topic} for row in said] for topic, say in topics.items() for said in say(t, facts)),
+    )
+
+
+def _headline(t: Tables, facts: Facts) -> Iterator[Statement]:
+    flags = t.findings.where(status=FLAGGED)
+    yield state(Conclusion.flags, status=worst(flags)) if flags else state(Conclusion.no_flag)
+
+
+def _gaps(t: Tables, facts: Facts) -> Iterator[Statement]:
+    """Flagged gaps lead, then the other flags, and last the gaps that raised none."""
+    found = t.findings.where(check="price_gap", subject=facts["prices"][-1]["name"])
+    flagged = [row for status in FLAGGED for row in found.where(status=status).largest("value", centre=1)]
+    rest = [*found.where(status=[Status.insufficient, Status.green]), *found.where(status=None)]
+    for finding in flagged[:MOST_ATTRIBUTES]:
+        yield from _attribute(t, facts, finding)
+    yield from _other_findings(t, facts)
+    for finding in rest[: max(MOST_ATTRIBUTES - len(flagged), 0)]:
+        yield from _attribute(t, facts, finding)
+
+
+def _attribute(t: Tables, facts: Facts, gap: Row) -> Iterator[Statement]:
+    about = next(each for each in facts["attributes"] if each["name"] == gap.attribute)
+    factors = t.findings.where(check="factor", attribute=gap.attribute, status=FLAGGED)
+    if gap.value is None:
+        yield state(Conclusion.groups_too_small, gap, status=gap.status or Status.insufficient)
+    elif about["permitted"]:
+        claims = t.findings.one(check="calibration", attribute=gap.attribute, subject=gap.subject)
+        yield state(Conclusion.gap_permitted, gap, status=claims.status if claims else Status.not_tested)
+    elif gap.status in FLAGGED:
+        yield state(Conclusion.gap, gap)
+        yield from _risk(t, facts, gap)
+        yield from _carriers(t, gap)
+    else:
+        within = gap.status == Status.green
+        yield state(Conclusion.gap_within if within else Conclusion.gap_unsettled, gap)
+        if factors and (within or len(facts["attributes"]) <= ROOMY):
+            yield from _carriers(t, gap)
+
+
+def _risk(t: Tables, facts: Facts, gap: Row) -> Iterator[Statement]:
+    """Whether claims bear the gap out."""
+    whose = {"attribute": gap.attribute, "group": gap.group}
+    adjusted = t.gaps.one(**whose, price=gap.subject, basis="equal_cost")
+    if adjusted and adjusted.value is not None:
+        yield state(Conclusion.equal_cost_gap, adjusted)
+    row = (t.premium_groups or t.groups).where(**whose)[0]
+    claims = interval(row, "claims_ratio") if facts["prices"][-1]["claims"] else {"value": None}
+    if None not in claims.values():
+        yield state(_borne_out(row), **whose, **claims)
+    elif not adjusted:
+        yield state(Conclusion.risk_not_tested, **whose)
+
+
+def _borne_out(group: Row) -> Conclusion:
+    low, high = group.claims_ratio_low, group.claims_ratio_high
+    if low <= group.price_ratio <= high:
+        return Conclusion.claims_uncertain if low <= 1 <= high else Conclusion.claims_in_line
+    wider = (group.claims_ratio > group.price_ratio) == (group.price_ratio >= 1)
+    return Conclusion.claims_beyond_price if wider else Conclusion.claims_short_of_price
+
+
+def _carriers(t: Tables, gap: Row) -> Iterator[Statement]:
+    """Which factors carry the gap in the audited price."""
+    whose = {"attribute": gap.attribute, "group": gap.group}
+    priced = t.proxies.where(attribute=gap.attribute, pattern=PRICED).column("factor")
+    lines = t.gap_split.where(**whose, factor=priced).largest("money", MOST_FACTORS)
+    joint = t.findings.one(check="joint", attribute=gap.attribute)
+    if lines:
+        whole = t.groups.where(**whose)[0].price_gap or 0
+        offset = sum(lines.column("money")) * whole > whole**2
+        code = Conclusion.factors_carry_with_offset if offset else Conclusion.factors_carry
+        yield [row for line in lines for row in state(code, line, subject=line.factor)]
+    elif joint and joint.status in FLAGGED:
+        yield state(Conclusion.factors_carry_together, joint, status=None)
+    elif joint and joint.status == Status.green:
+        yield state(Conclusion.factors_carry_little, joint, status=None)
+
+
+def _other_findings(t: Tables, facts: Facts) -> Iterator[Statement]:
+    flags = t.findings.where(status=FLAGGED)
+    yield from (state(Conclusion.attribute_used, row) for row in flags.where(check="flip")[:2])
+    for check, code in (("adjusted_gap", Conclusion.loading), ("calibration", Conclusion.claims_out_of_line)):
+        yield from (state(code, row) for row in flags.where(check=check).largest("value", 1, 1))
+    for check in CHECKS.values():
+        if not check.tailored:
+            largest = flags.where(check=check.name).largest("value", 1, check.no_effect)
+            yield from (state(Conclusion.flagged, row) for row in largest)
+    measured, paid = t.findings.having("value"), facts["prices"][-1]["name"]
+    if renewals := measured.one(check="renewal_gap", attribute=None, subject=paid):
+        yield state(Conclusion.renewal_gap, renewals)
+    if enbp := measured.one(check="enbp"):
+        yield state(Conclusion.enbp_breaches if enbp.value else Conclusion.no_enbp_breach, enbp)
+
+
+def _roomy(t: Tables) -> bool:
+    return len(t.findings.where(check="price_gap").distinct("attribute")) <= ROOMY
+
+
+def _certainty(t: Tables, facts: Facts) -> Iterator[Statement]:
+    fidelity = facts.get("explanation", {}).get("fidelity")
+    if _roomy(t) and fidelity is not None and fidelity < FAITHFUL:
+        yield state(Conclusion.poor_surrogate, value=fidelity)
+
+
+def _cost(t: Tables, facts: Facts) -> Iterator[Statement]:
+    if facts.get("recommendation", {}).get("method") == "none":
+        yield state(Conclusion.no_correction_supported)
+    for finding in t.findings.where(check="proxy_effect", status=FLAGGED).largest("value", 1):
+        effects = t.sensitivity.where(attribute=finding.attribute, measure="proxy_money").having("value")
+        if loaded := [row for row in effects if row.group != "Unknown" and row.value > 0]:
+            most = max(loaded, key=lambda row: row.value)
+            yield state(Conclusion.proxy_effect, most, status=finding.status, money=most.value)
+    chosen = t.corrections.one(method=SELECTED)
+    if not has_choice(t, facts) and t.pareto:
+        yield state(Conclusion.no_other_price)
+    elif chosen and chosen.mean_move < SAME_PRICE * facts["prices"][0]["mean"]:
+        yield state(Conclusion.keep_price)
+    elif chosen:
+        yield from _pick(t, t.corrections.where(method=facts["audited"])[0], chosen)
+
+
+def has_choice(t: Tables, facts: Facts) -> bool:
+    return any(name != facts["audited"] for name in t.candidates.where(candidate=True).column("name"))
+
+
+def _pick(t: Tables, now: Row, chosen: Row) -> Iterator[Statement]:
+    before, after = (row.group_unfairness / (1 - row.group_unfairness) for row in (now, chosen))
+    yield state(Conclusion.pick_narrows_gap, before=before, value=after)
+    chance = chosen.gini_change_low is None or chosen.gini_change_low <= 0 <= chosen.gini_change_high
+    code = Conclusion.accuracy_holds if chance else Conclusion.accuracy_changes
+    yield state(code, before=now.gini, value=chosen.gini)
+    yield state(Conclusion.money_moves, money=chosen.moved_total)
+    if (worse := t.second_audit.where(method=SELECTED, check="calibration", new=True)) and _roomy(t):
+        yield state(Conclusion.pick_miscalibrates, *worse)
+    if any(t.candidates.where(needs_protected=True).column("weight")):
+        yield state(Conclusion.pick_needs_attribute)

@@ -1,0 +1,27 @@
+"""Every table of the pack, declared once. docs/tables.md is written from these, a heading a module."""
+
+from fairaudit.results.declared import ByName
+from fairaudit.results.tables import (
+    changes,
+    corrections,
+    front,
+    outcomes,
+    proxies,
+    renewal,
+    scope,
+    sensitivity,
+    verdicts,
+)
+
+SECTIONS = (
+    verdicts,
+    scope,
+    outcomes,
+    proxies,
+    sensitivity,
+    corrections,
+    front,
+    renewal,
+    changes,
+)
+TABLES = ByName("table", (table for section in SECTIONS for table in section.TABLES))

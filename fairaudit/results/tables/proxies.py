@@ -1,0 +1,68 @@
+"""Proxies."""
+
+from fairaudit.results.codes import Status
+from fairaudit.results.tables.table import Table
+
+TABLES = (
+    Table(
+        name="proxies",
+        row="Attribute and factor",
+        labels="attribute factor group status signals pattern passed_on",
+        count=None,
+        additive="",
+        figures="r2± mutual_information± partial_correlation shap_score± price_impact± money group_share",
+        note="`mutual_information` is in nats. `price_impact`: the part of the log price gap that it "
+        "carries, for the `group` most affected. `pattern` is the diagnosis. `passed_on`, for a "
+        "flagged factor that carries no clear gap: `nil`, `little` or `unsettled`",
+        core="attribute factor r2 mutual_information partial_correlation shap_score price_impact status",
+        codes={"status": tuple(Status)},
+    ),
+    Table(
+        name="joint_proxies",
+        row="Attribute, for all factors together",
+        labels="attribute group",
+        count=None,
+        additive="",
+        figures="r2± price_impact± money",
+    ),
+    Table(
+        name="proxy_pairs",
+        row="Attribute, and strong pair of factors",
+        labels="attribute factor other_factor group",
+        count=None,
+        additive="",
+        figures="r2 added_r2 interaction_r2 price_impact",
+        note="`added_r2`: beyond the better of the two",
+    ),
+    Table(
+        name="gap_split",
+        row="Attribute, group and `part`: a `factor`, the attribute's `own` term, an `unlisted` model"
+        " input or the `remainder`",
+        labels="attribute group part factor",
+        count="policies",
+        additive="",
+        figures="value± money",
+        note="`value` is on the log scale. It and `money` each sum to the group's gap",
+        within="attribute factor part",
+    ),
+    Table(
+        name="factor_levels",
+        row="Attribute, flagged factor, level and group",
+        labels="attribute factor level group",
+        count="policies",
+        additive="actual expected",
+        figures="relative_ae± relative_ae_uncapped",
+        within="attribute factor",
+        crossed=True,
+    ),
+    Table(
+        name="within_factor",
+        row="Attribute, flagged factor and group",
+        labels="attribute group factor judged",
+        count="policies",
+        additive="",
+        figures="relative_ae±",
+        note="After each level's price is put right",
+        within="attribute factor",
+    ),
+)

@@ -1,0 +1,54 @@
+"""Renewal pricing."""
+
+from fairaudit.results.tables.table import Table
+
+TABLES = (
+    Table(
+        name="tenure",
+        row="Tenure band",
+        labels="tenure",
+        count="policies",
+        additive="exposure enbp_breaches enbp_excess",
+        figures="mean_premium mean_cost margin± raw_gap± adjusted_gap±",
+        note="The gaps are against the lowest tenure, and `adjusted_gap` is at equal expected cost",
+        core="tenure policies mean_premium mean_cost margin enbp_breaches enbp_excess",
+    ),
+    Table(
+        name="tenure_segments",
+        row="Breakdown (`by`), level and tenure",
+        labels="by level tenure",
+        count="policies",
+        additive="exposure enbp_breaches enbp_excess",
+        figures="mean_premium mean_cost margin",
+        within="by",
+        crossed=True,
+    ),
+    Table(
+        name="renewal_gaps",
+        row="Breakdown and level",
+        labels="by level",
+        count="policies",
+        additive="",
+        figures="raw_gap± adjusted_gap± money margin_slope± disparity±",
+        note="Renewals against new business. `margin_slope` is for a year of tenure. `disparity`, for "
+        "an attribute: its adjusted gap over the reference group's",
+        within="by",
+    ),
+    Table(
+        name="enbp",
+        row="Run",
+        labels="",
+        count=None,
+        additive="",
+        figures="tested untested breaches share excess",
+        note="Renewals, and their total `excess`",
+    ),
+    Table(
+        name="enbp_bands",
+        row="Size of excess, `above` one amount and `up_to` the next",
+        labels="above up_to",
+        count=None,
+        additive="",
+        figures="breaches",
+    ),
+)
