@@ -73,7 +73,8 @@ def _takes(kind: dict[str, Any]) -> str:
     if "enum" in kind:
         return " or ".join(f"`{choice}`" for choice in kind["enum"])
     if kind["type"] == "array":
-        what = f"list of {'text' if kind['items']['type'] == 'string' else 'numbers'}"
+        items = {"string": "text", "array": "lists"}.get(kind["items"]["type"], "numbers")
+        what = f"list of {items}"
     elif kind["type"] == "object":
         what = f"name: {_takes(kind['additionalProperties'])}"
     else:

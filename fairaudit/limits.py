@@ -11,6 +11,7 @@ SEGMENT_LEVELS = 200
 CONTROL_LEVELS = 500  # each is a column of a regression
 CANDIDATES = 12
 MODELS = 50
+SCENARIOS = 30
 SPEC_BYTES = 1_000_000
 SPEC_VALUES = 20_000  # with aliases expanded
 SPEC_DEPTH = 20

@@ -24,6 +24,8 @@ def inconsistencies(spec: Spec) -> Faults:
     yield from _thresholds(spec)
     yield from _principle(spec)
     yield from _decisions(spec)
+    yield from _remedy(spec)
+    yield from _scenarios(spec)
     yield from _geography(spec)
 
 
@@ -221,7 +223,9 @@ def _decisions(spec: Spec) -> Faults:
     if pareto.weights:
         yield from _some_weight(("pareto", "weights"), dict(pareto.weights).values())
     key, candidates = ("pareto", "candidates"), pareto.candidates or []
-    yield from _known(key, candidates, [*spec.models, *CORRECTIONS], "a model or a correction")
+    yield from _known(
+        key, candidates, [*spec.models, *CORRECTIONS, *spec.scenarios], "a model or a correction"
+    )
     yield from _repeats(key, candidates)
     audited = next(iter(spec.models.values()), None)
     for name in candidates:
@@ -234,6 +238,47 @@ def _decisions(spec: Spec) -> Faults:
             cause = f"'{name}' does not price the same perils as the audited price."
             yield Fault(key, cause, "Take it out, or use it in a sum.")
     yield from _known(("justifications",), spec.justifications, spec.portfolio.factors, "a rating factor")
+
+
+def _remedy(spec: Spec) -> Faults:
+    remedy, key = spec.remedy, ("remedy", "factors")
+    yield from _known(("remedy", "targets"), remedy.targets, spec.protected, "a protected attribute")
+    yield from _known(key, remedy.factors or (), spec.portfolio.factors, "a rating factor")
+    yield from _repeats(key, remedy.factors or ())
+    for name, attribute in spec.protected.items():
+        if attribute.permitted and name in remedy.targets:
+            cause = f"'{name}' is permitted, so its gap is not one to close."
+            yield Fault(("remedy", "targets", name), cause, "Remove the target, or `permitted`.")
+        if attribute.permitted and name in (remedy.factors or ()):
+            cause = f"'{name}' is permitted, so the least-change tariff leaves its table alone."
+            yield Fault(key, cause, "Take it out. A scenario can show a change to it.")
+
+
+def _scenarios(spec: Spec) -> Faults:
+    columns = (*(f"sensitivity_{name}" for name in spec.protected), "enbp_excess", "enbp_breach")
+    prices = (*spec.models, *CORRECTIONS, SELECTED, "charged_premium", *spec.portfolio.price_steps)
+    # Without case, since each names a folder.
+    taken = {name.casefold() for name in (*prices, *columns, spec.portfolio.id or "")}
+    for name, scenario in spec.scenarios.items():
+        key = ("scenarios", name)
+        if name.casefold() in taken:
+            yield Fault(key, f"'{name}' already names a price or a column.", "Rename the scenario.")
+        elif not re.fullmatch(r"\w([\w .+()-]{0,62}[\w+)-])?", name):
+            remedy = "Use up to 64 letters, digits, spaces, hyphens and underscores."
+            yield Fault(key, f"{listing([name])} cannot name a column or a folder.", remedy)
+        taken.add(name.casefold())
+        if not any(dict(scenario).values()):
+            yield Fault(key, "The scenario changes nothing.", "Give drop, cap, shrink or merge.")
+        for change, factors in scenario:
+            yield from _known((*key, change), factors, spec.portfolio.factors, "a rating factor")
+            for factor in (factor for factor in factors if change != "drop" and factor in scenario.drop):
+                yield Fault((*key, change, factor), f"'{factor}' is also dropped.", "Keep one of the two.")
+        for factor, (low, high) in scenario.cap.items():
+            if not low <= 1 <= high:
+                cause = f"From {low:g} to {high:g} leaves out the factor's mean, which is 1."
+                yield Fault(
+                    (*key, "cap", factor), cause, "Give the lowest and then the highest, as [0.85, 1.2]."
+                )
 
 
 def _geography(spec: Spec) -> Faults:

@@ -285,6 +285,37 @@ class CorrectionSpec(Section):
     owner: str | None = Field(default=None, description="Who chose them.")
 
 
+class RemedySpec(Section):
+    targets: dict[str, Annotated[float, Field(ge=0, lt=1)]] = Field(
+        default={},
+        description="By attribute, the widest gap in mean price to leave. Default: for a flagged gap, "
+        "nine tenths of its amber threshold.",
+    )
+    factors: list[Name] | None = Field(
+        default=None, min_length=1, description="The tables that may change. Default: the flagged factors'."
+    )
+    max_move: float | None = Field(
+        default=None, gt=0, lt=1, description="The most by which any policy's price may rise or fall."
+    )
+    reason: str | None = Field(default=None, description="Why the firm chose these.")
+    owner: str | None = Field(default=None, description="Who chose them.")
+
+
+class ScenarioSpec(Section):
+    model_config = ConfigDict(coerce_numbers_to_str=True)  # a level may be a number
+
+    drop: list[Name] = Field(default=[], description="Factors to stop rating on.")
+    cap: dict[str, Annotated[list[Annotated[float, Field(ge=0)]], Field(min_length=2, max_length=2)]] = Field(
+        default={}, description="By factor, the lowest and highest relativity, against the factor's mean."
+    )
+    shrink: dict[str, Annotated[float, Field(ge=0, le=1)]] = Field(
+        default={}, description="By factor, the share of its log relativities to keep."
+    )
+    merge: dict[str, Annotated[list[Annotated[list[Name], Field(min_length=2)]], Field(min_length=1)]] = (
+        Field(default={}, description="By factor, lists of levels that are each to share one relativity.")
+    )
+
+
 class Weights(Section):
     accuracy: Weight = Field(default=0.0, description="The weight on the Gini coefficient.")
     group: Weight = Field(default=0.0, description="The weight on group unfairness.")
@@ -415,6 +446,12 @@ class Spec(Section):
         default_factory=SensitivitySpec, description="The sensitivity stage."
     )
     correction: CorrectionSpec = Field(default_factory=CorrectionSpec, description="The corrected prices.")
+    remedy: RemedySpec = Field(default_factory=RemedySpec, description="The least-change tariff.")
+    scenarios: dict[str, ScenarioSpec] = Field(
+        default={},
+        max_length=limits.SCENARIOS,
+        description="Changes to the rating tables to price and audit, keyed by name.",
+    )
     pareto: ParetoSpec = Field(
         default_factory=ParetoSpec, description="The search over blends, and the pick."
     )
