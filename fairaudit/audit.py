@@ -121,7 +121,7 @@ def _audit_again(
 ) -> Evidence:
     price, fit = book.audited, fits.sensitivity
     every = {price.name: Alternative(price.values, 1.0, bool(fits.audited.flips)), **alternatives}
-    second = second_audit(book.portfolio, book.attributes, price, every, fit.estimate, fit.law)
+    second = second_audit(book.portfolio, book.attributes, price, every, fit.estimate, fit.distribution)
     # Each alternative is a family of tests of its own, and none of them is a finding on the firm's price.
     families = (tuple(check for check in second.checks if check.subject == name) for name in every)
     verdicts = pl.concat(_judge(book, Evidence(checks=family)) for family in families)

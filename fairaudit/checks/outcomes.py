@@ -15,7 +15,7 @@ from fairaudit.results.records import SMALLEST_CELL, Evidence, NotTested, gather
 from fairaudit.stats.arrays import Codes, Floats, cross, divide, totals
 from fairaudit.stats.claims import over_expected, over_reference
 from fairaudit.stats.estimate import BLOCKS, jackknife
-from fairaudit.stats.ranks import band, band_edges, gini, quantiles, theil
+from fairaudit.stats.ranks import band, band_edges, disparate_impact, gini, quantiles, theil
 
 SPREAD = {"price_p10": 0.1, "price_p25": 0.25, "price_p50": 0.5, "price_p75": 0.75, "price_p90": 0.9}
 CLAIM_COLUMNS = ("actual", "expected", "ae", "ae_low", "ae_high")
@@ -99,8 +99,7 @@ def _disparity(groups: Groups, price: Price) -> Evidence:
     kept = groups.sizeable if groups.sizeable.sum() > 1 else np.zeros(groups.size, bool)
 
     def lowest_over_highest(sums: Floats, exposure: Floats) -> Floats:
-        means = (sums / exposure)[:, kept]
-        return means.min(axis=1) / means.max(axis=1) if kept.any() else np.full(len(sums), np.nan)
+        return disparate_impact((sums / exposure)[:, kept])
 
     impact = jackknife(lowest_over_highest, groups.sums(groups.weight * price.values), groups.exposure)
     total, between = theil(price.values, groups.weight, groups.codes)

@@ -12,7 +12,7 @@ from fairaudit.fitting.best_estimate import BestEstimate, fit_best_estimate
 from fairaudit.fitting.blind import Base
 from fairaudit.fitting.cells import Cells, build_cells
 from fairaudit.fitting.design import Design
-from fairaudit.fitting.loss_distribution import LossLaw, loss_law
+from fairaudit.fitting.loss_distribution import LossDistribution, loss_distribution
 from fairaudit.fitting.propensity import Predictability
 from fairaudit.models.interface import Scored
 from fairaudit.portfolio.book import Portfolio
@@ -34,12 +34,12 @@ class Sensitivity:
     evidence: Evidence
     cells: Cells | None = None
     estimate: BestEstimate | None = None
-    law: LossLaw | None = None
+    distribution: LossDistribution | None = None
     reason: Reason = Reason.no_identified_attribute
 
     @property
     def columns(self) -> dict[str, Floats]:
-        return self.law.by_policy(self.estimate) if self.estimate and self.law else {}
+        return self.distribution.by_policy(self.estimate) if self.estimate and self.distribution else {}
 
 
 def lack_of_claims(price: Price) -> Reason | None:
@@ -82,11 +82,11 @@ def sensitivity(book: AuditedBook, base: Base, predictability: Mapping[str, Pred
             skipped = (NotTested("proxy_effect", reason, g.name, price.name) for g in together)
             return Sensitivity(untested(*skipped), cells, reason=reason)
         estimate = fit_best_estimate(cells, losses)
-        law = loss_law(estimate, losses, principle)
-        measured = [_effects(estimate, law, i, price, rng) for i in range(len(together))]
-        measured += [_by_segment(portfolio, estimate, law, i) for i in range(len(together))]
+        distribution = loss_distribution(estimate, losses, principle)
+        measured = [_effects(estimate, distribution, i, price, rng) for i in range(len(together))]
+        measured += [_by_segment(portfolio, estimate, distribution, i) for i in range(len(together))]
         measured += [_discrimination(design, estimate, i, price) for i in range(len(together))]
-        return Sensitivity(gather(measured), cells, estimate, law)
+        return Sensitivity(gather(measured), cells, estimate, distribution)
 
     corrected = [groups for groups in identified if groups.attribute.corrected]
     main = analyse(corrected) if corrected else Sensitivity(Evidence())
@@ -114,23 +114,23 @@ def _overlap(groups: Groups, price: Price, found: Predictability | None) -> Evid
     if found is None:
         return _figures(groups.name, **figures)
     figures |= {"propensity_r2": float(found.r2.value[0]), "without_overlap": found.without_overlap}
-    own = Estimate(found.own_chance, *np.full((3, groups.size), np.nan))
+    own = Estimate(found.own_propensity, *np.full((3, groups.size), np.nan))
     return gather([_figures(groups.name, **figures), _by_group(groups, mean_propensity=own)])
 
 
 def _effects(
-    estimate: BestEstimate, law: LossLaw, i: int, price: Price, rng: np.random.Generator
+    estimate: BestEstimate, distribution: LossDistribution, i: int, price: Price, rng: np.random.Generator
 ) -> Evidence:
     groups, products = estimate.cells.groups[i], estimate.products(price.values)
     money, means = estimate.effect_in_money(i, products, rng), groups.means(price.values)
     effect = money.through(lambda amount: amount / means)
-    gateaux = estimate.group_error(i, estimate.group_means(i, law.sensitivity[:, i]))
+    gateaux = estimate.group_error(i, estimate.group_means(i, distribution.sensitivity[:, i]))
     total, direct = estimate.cells.base_total, estimate.direct[i]
     overall = _figures(
         groups.name,
         pass_through=estimate.pass_through(products, i),
-        mean_absolute_sensitivity=total @ abs(law.sensitivity[:, i]) / groups.weight.sum(),
-        risk_premium=total @ law.premium / groups.weight.sum(),
+        mean_absolute_sensitivity=total @ abs(distribution.sensitivity[:, i]) / groups.weight.sum(),
+        risk_premium=total @ distribution.premium / groups.weight.sum(),
         varies_with_price=float(estimate.coefficients[i][2].any()),
     )
     by_group = _by_group(
@@ -143,9 +143,11 @@ def _effects(
     return gather([overall, by_group, Evidence(checks=checks)])
 
 
-def _by_segment(portfolio: Portfolio, estimate: BestEstimate, law: LossLaw, i: int) -> Evidence:
+def _by_segment(
+    portfolio: Portfolio, estimate: BestEstimate, distribution: LossDistribution, i: int
+) -> Evidence:
     cells, exposure = estimate.cells, portfolio.exposure
-    money = cells.base * law.sensitivity[:, i].take(cells.cell)
+    money = cells.base * distribution.sensitivity[:, i].take(cells.cell)
     fifths = band(cells.base, band_edges(cells.base, exposure, 5))
     segments = {"price_band": (fifths, tuple(str(k + 1) for k in range(fifths.max() + 1)))}
     segments |= {n: (f.codes, f.coding.labels) for n, f in portfolio.segments.items()}

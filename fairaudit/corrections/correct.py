@@ -41,8 +41,8 @@ def correct(book: AuditedBook, fits: Fits, red: Collection[str]) -> Corrected:
     if not book.corrected:
         return Corrected(foreseen)
     fit, made = fits.sensitivity, []
-    if fit.estimate and fit.law:
-        made.append(cost_corrections(fit.estimate, fit.law, book.spec.correction))
+    if fit.estimate and fit.distribution:
+        made.append(cost_corrections(fit.estimate, fit.distribution, book.spec.correction))
     else:
         made.append(({}, untested(*(NotTested(method, fit.reason) for method in family("cost")))))
     if book.design.blind:

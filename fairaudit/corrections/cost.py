@@ -4,7 +4,7 @@ import numpy as np
 
 from fairaudit.corrections.tariff import CellRule, Correction
 from fairaudit.fitting.best_estimate import BestEstimate
-from fairaudit.fitting.loss_distribution import LossLaw
+from fairaudit.fitting.loss_distribution import LossDistribution
 from fairaudit.results.codes import Reason
 from fairaudit.results.records import Evidence, NotTested, gather, table, untested
 from fairaudit.spec.schema import CorrectionSpec
@@ -16,7 +16,7 @@ CERTIFIED = 1e-6  # the largest residual and duality gap with which minimality i
 
 
 def cost_corrections(
-    estimate: BestEstimate, law: LossLaw, settings: CorrectionSpec
+    estimate: BestEstimate, distribution: LossDistribution, settings: CorrectionSpec
 ) -> tuple[dict[str, Correction], Evidence]:
     cells = estimate.cells
     total = cells.base_total.sum()
@@ -25,28 +25,33 @@ def cost_corrections(
         reached = float(cells.base_total @ relativity)
         rule = CellRule(relativity * total / reached)
         return Correction(
-            rule.price(cells.base, cells.cell), reached / float(cells.base_total @ law.premium), rule
+            rule.price(cells.base, cells.cell), reached / float(cells.base_total @ distribution.premium), rule
         )
 
-    marginal = marginal_premium(law.premium, law.sensitivity)
+    marginal = marginal_premium(distribution.premium, distribution.sensitivity)
     corrections = {
         "discrimination_free": _discrimination_free(estimate, settings),
         "marginal": balanced(marginal),
     }
-    solutions = {"kl_cell": kl_cell(law.atoms), "kl_book": kl_book(law.atoms, law.exposure)}
+    solutions = {
+        "kl_cell": kl_cell(distribution.atoms),
+        "kl_book": kl_book(distribution.atoms, distribution.exposure),
+    }
     names = [groups.name for groups in cells.groups]
     priorities = np.array([settings.priorities.get(name, 0.0) for name in names])
     priorities = priorities / priorities.sum() if priorities.any() else np.full(len(names), 1 / len(names))
     parts = [Evidence(facts={"priorities": dict(zip(names, priorities.tolist(), strict=True))})]
     if len(names) > 1:
-        solutions["kl_barycentre"] = kl_barycentre(law.atoms, priorities)
+        solutions["kl_barycentre"] = kl_barycentre(distribution.atoms, priorities)
     else:
         parts.append(untested(NotTested("kl_barycentre", Reason.one_attribute)))
     for method, solution in solutions.items():
         # Balance in each cell holds a price to U; balance over the book leaves it near A.
-        premium = law.spread(solution.premium, estimate.fair if method == "kl_book" else estimate.unaware)
-        corrections[method] = balanced(np.where(solution.solved[law.pool], premium, marginal))
-        parts.append(_certificate(method, solution, law, names))
+        premium = distribution.spread(
+            solution.premium, estimate.fair if method == "kl_book" else estimate.unaware
+        )
+        corrections[method] = balanced(np.where(solution.solved[distribution.pool], premium, marginal))
+        parts.append(_certificate(method, solution, distribution, names))
     return corrections, gather(parts)
 
 
@@ -57,9 +62,11 @@ def _discrimination_free(estimate: BestEstimate, settings: CorrectionSpec) -> Co
     return Correction(rule.price(cells.base, cells.cell), base @ estimate.fair / total, rule)
 
 
-def _certificate(method: str, solution: Solution, law: LossLaw, attributes: list[str]) -> Evidence:
-    held = law.exposure > 0
-    solved, weight = solution.solved & held, law.exposure * solution.solved
+def _certificate(
+    method: str, solution: Solution, distribution: LossDistribution, attributes: list[str]
+) -> Evidence:
+    held = distribution.exposure > 0
+    solved, weight = solution.solved & held, distribution.exposure * solution.solved
     residual, gap = (
         a[solved].max() if solved.any() else np.nan for a in (solution.residual, solution.duality_gap)
     )
@@ -67,15 +74,16 @@ def _certificate(method: str, solution: Solution, law: LossLaw, attributes: list
         method=method,
         cells=int(held.sum()),
         unsolved_cells=int((held & ~solved).sum()),
-        solved_share=weight.sum() / law.exposure.sum(),
+        solved_share=weight.sum() / distribution.exposure.sum(),
         residual=residual,
         duality_gap=gap,
         certified=bool(max(residual, gap) < CERTIFIED),
         mean_kl=divide(weight @ solution.divergence, weight.sum()),
-        mean_move=divide(weight @ abs(solution.premium - law.atoms.premium()), weight.sum()),
+        mean_move=divide(weight @ abs(solution.premium - distribution.atoms.premium()), weight.sum()),
     )
     before, after = (
-        divide(weight @ abs(s), weight.sum()) for s in (law.atoms.sensitivity(), solution.sensitivity)
+        divide(weight @ abs(s), weight.sum())
+        for s in (distribution.atoms.sensitivity(), solution.sensitivity)
     )
     left = table(method=method, attribute=attributes, before=before, after=after)
     return Evidence({"kl_certificates": row, "kl_sensitivity": left})

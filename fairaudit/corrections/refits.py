@@ -43,8 +43,8 @@ def refits(
 
     corrections, parts = {}, []
     if cells:
-        chance = cells.propensity.take(cross(cells.cell, cells.joint, len(cells.shares)))
-        weights = cells.shares.take(cells.joint) / chance
+        propensity = cells.propensity.take(cross(cells.cell, cells.joint, len(cells.shares)))
+        weights = cells.shares.take(cells.joint) / propensity
         corrections["reweighted"] = refit(design.blind, np.minimum(weights, HEAVIEST))
         parts.append(_weights(exposure, weights))
     else:

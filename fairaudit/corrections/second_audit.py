@@ -10,13 +10,13 @@ from fairaudit.experience.groups import Groups, policy_blocks
 from fairaudit.experience.losses import calibration
 from fairaudit.experience.prices import Price
 from fairaudit.fitting.best_estimate import BestEstimate
-from fairaudit.fitting.loss_distribution import LossLaw
+from fairaudit.fitting.loss_distribution import LossDistribution
 from fairaudit.portfolio.book import Portfolio
 from fairaudit.results.records import SMALLEST_CELL, Evidence, gather, table
 from fairaudit.stats.arrays import Codes, Floats, cross, divide, totals
 from fairaudit.stats.blends import WORKERS
 from fairaudit.stats.estimate import BLOCKS, Estimate, jackknife
-from fairaudit.stats.ranks import band, band_edges, lift_scores, poisson_deviance
+from fairaudit.stats.ranks import band, band_edges, group_unfairness, lift_scores, poisson_deviance
 
 UNMOVED = 0.01  # a price that moves by less than this is neither a win nor a loss
 
@@ -33,7 +33,7 @@ def second_audit(
     audited: Price,
     alternatives: Mapping[str, Alternative],
     estimate: BestEstimate | None,
-    law: LossLaw | None,
+    distribution: LossDistribution | None,
 ) -> Evidence:
     exposure, held = portfolio.exposure, audited.losses.held_out(portfolio) if audited.losses else None
     if held and held.actual.sum() > 0:
@@ -61,11 +61,11 @@ def second_audit(
         side = (change > UNMOVED * audited.values).view(np.uint8) + (change >= -UNMOVED * audited.values)
         change *= exposure
         deciles = band(price, band_edges(price, exposure, 10))
-        parts, unfairness = [], 0.0
+        parts, compared = [], []
         for groups in attributes:
             means, ratio = groups.ratio(price)
-            if groups.attribute.corrected and groups.sizeable.any():
-                unfairness = max(unfairness, 1 - means[groups.sizeable].min() / means[groups.sizeable].max())
+            if groups.attribute.corrected:
+                compared.append(means[groups.sizeable])
             columns = {"mean_price": means, **ratio.columns("price_ratio"), **_winners(groups, side, change)}
             checks = []
             if audited.losses:
@@ -77,7 +77,7 @@ def second_audit(
             parts.append(
                 Evidence({"correction_groups": groups.table(method=method, **columns)}, checks=tuple(checks))
             )
-        left = _left(estimate, law, method, price) if estimate and law else Evidence()
+        left = _left(estimate, distribution, method, price) if estimate and distribution else Evidence()
         effects = left.tables.get("correction_sensitivity")
         shares = totals(side, exposure, 3) / exposure.sum()
         row = table(
@@ -85,7 +85,7 @@ def second_audit(
             balance=balance,
             **accuracy(price),
             needs_protected=needs_protected,
-            group_unfairness=unfairness,
+            group_unfairness=float(group_unfairness(compared)),
             proxy_effect=np.nan if effects is None else abs(effects["proxy_effect"].to_numpy()).max(),
             sensitivity=np.nan if effects is None else effects["sensitivity"].sum(),
             winners=shares[0],
@@ -113,7 +113,7 @@ def _winners(groups: Groups, side: Codes, change: Floats) -> dict[str, Floats]:
     }
 
 
-def _left(estimate: BestEstimate, law: LossLaw, method: str, price: Floats) -> Evidence:
+def _left(estimate: BestEstimate, distribution: LossDistribution, method: str, price: Floats) -> Evidence:
     """The proxy effect and the sensitivity that a price still passes on."""
     products, parts = estimate.products(price), []
     for i, groups in enumerate(estimate.cells.groups):
@@ -126,7 +126,10 @@ def _left(estimate: BestEstimate, law: LossLaw, method: str, price: Floats) -> E
             attribute=groups.name,
             pass_through=passed,
             proxy_effect=effects[abs(effects).argmax()] if len(effects) else 0.0,
-            sensitivity=passed * estimate.cells.base_total @ abs(law.sensitivity[:, i]) / groups.weight.sum(),
+            sensitivity=passed
+            * estimate.cells.base_total
+            @ abs(distribution.sensitivity[:, i])
+            / groups.weight.sum(),
         )
         parts.append(Evidence({"correction_sensitivity": row}))
     return gather(parts)

@@ -16,7 +16,7 @@ MOST_ATOMS = 250_000
 
 
 @dataclass(frozen=True)
-class LossLaw:
+class LossDistribution:
     """Where the attributes have many combinations, neighbouring cells share one distribution: a `pool`.
 
     Figures on the pools are in money; `spread` takes them back to multiples of each cell's base price.
@@ -76,7 +76,7 @@ def noise(losses: Losses, rate: Floats) -> tuple[Floats, Floats]:
     return values / (values @ probabilities), probabilities
 
 
-def loss_law(estimate: BestEstimate, losses: Losses, principle: Principle) -> LossLaw:
+def loss_distribution(estimate: BestEstimate, losses: Losses, principle: Principle) -> LossDistribution:
     cells, bands = estimate.cells, estimate.cells.map.bands
     scales, probabilities = noise(losses, cells.base)
     merge = max(int(np.ceil(np.log2(estimate.cost.size * len(scales) / MOST_ATOMS))), 0)
@@ -109,4 +109,4 @@ def loss_law(estimate: BestEstimate, losses: Losses, principle: Principle) -> Lo
     pool_plain = np.column_stack([(w * propensity).sum(axis=1) for w in shifts]) / base[:, None]
     within = (plain - pool_plain[pool]) * loading[:, None]
     sensitivity = (atoms.sensitivity(scaled=True) / base[:, None])[pool] + within
-    return LossLaw(atoms, pool, share, exposure, base, estimate.unaware * loading, sensitivity)
+    return LossDistribution(atoms, pool, share, exposure, base, estimate.unaware * loading, sensitivity)

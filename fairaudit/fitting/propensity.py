@@ -58,7 +58,7 @@ class Predictability:
     propensity: Propensity
     r2: Estimate
     gains: Floats  # factors x factors: the R² that a pair's cross adds
-    own_chance: Floats  # each group's mean propensity for itself
+    own_propensity: Floats  # each group's mean propensity for itself
     without_overlap: float  # the exposure share whose own group has a propensity above 99%
     identified: bool
 
@@ -142,8 +142,10 @@ def fit_propensity(design: Design, groups: Groups) -> Predictability | None:
     identified = groups.name not in design.blind and bool(
         r2.value[0] < DETERMINED[attribute.kind] * attainable
     )
-    own_chance = divide(totals(group, weight * own, attribute.size), totals(group, weight, attribute.size))
+    own_propensity = divide(
+        totals(group, weight * own, attribute.size), totals(group, weight, attribute.size)
+    )
     calibrated = replace(propensity, slope=slope, offsets=offsets)
     return Predictability(
-        calibrated, r2, gains, own_chance, float(weight @ (own > 0.99) / weight.sum()), identified
+        calibrated, r2, gains, own_propensity, float(weight @ (own > 0.99) / weight.sum()), identified
     )

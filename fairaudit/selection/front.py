@@ -22,7 +22,7 @@ from fairaudit.stats.estimate import BLOCKS
 SIGN = np.array([-1, 1, 1, 1])  # Gini is a benefit
 SEPARATES = np.array([1e-6, 1e-6, 1e-3, 1e-6])  # the least range over which an objective tells blends apart
 TRIALS = 200
-NEARBY = 50  # the concentration of the Dirichlet law of nearby weights
+NEARBY = 50  # the concentration of the Dirichlet distribution of nearby weights
 
 
 @dataclass(frozen=True)
