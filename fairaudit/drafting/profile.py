@@ -78,7 +78,7 @@ class Column:
 
 
 def profile(path: Path) -> list[Column]:
-    table = read_table(path)
+    table = read_table(path, records=True)
     if table.height > SAMPLE_ROWS:
         table = table.sample(SAMPLE_ROWS, seed=0)
     decimal = decimal_mark(table.head(2_000)) or "."

@@ -67,6 +67,12 @@ def check_against(price: Floats, column: str, portfolio: Portfolio, place: str) 
     raise InputError(Problem(place, cause, remedy))
 
 
+def _capped_total(claims: Floats) -> float:
+    """No claim counts for more than a book of middling ones, so that one huge loss cannot set the scale."""
+    paid = claims[claims > 0]
+    return float(np.minimum(claims, np.median(paid) * len(paid)).sum())
+
+
 def _experience(portfolio: Portfolio) -> dict[Predicts, float]:
     """What the book's own claims say that each kind of model should average."""
     totals: dict[Predicts, Floats | None] = {
@@ -74,7 +80,7 @@ def _experience(portfolio: Portfolio) -> dict[Predicts, float]:
         "frequency": portfolio.claim_count,
     }
     means = {
-        kind: float(claims.sum() / portfolio.exposure.sum())
+        kind: _capped_total(claims) / float(portfolio.exposure.sum())
         for kind, claims in totals.items()
         if claims is not None and np.count_nonzero(claims) >= FEWEST_CLAIMS and claims.sum() > 0
     }

@@ -9,14 +9,14 @@ from fairaudit import limits
 from fairaudit.errors import InputError, Problem
 from fairaudit.portfolio.book import Attribute, Coding
 from fairaudit.portfolio.encode import UNKNOWN, band_labels, encode, is_whole, make_factor
-from fairaudit.reading.levels import distinct, tidy_levels
+from fairaudit.reading.levels import distinct, tidy_levels, without_null_words
 from fairaudit.reading.values import to_label
 from fairaudit.spec.schema import Spec
 from fairaudit.spec.suggest import did_you_mean, listing
 from fairaudit.stats.arrays import Codes, Floats
 
 MOST_NUMERIC_GROUPS = 12  # past this, a number is a quantity unless the spec calls it categorical
-NOT_KNOWN = ("unknown", "not known", "n/a", "#n/a", "<na>", "na", "nan", "null", "\\n")
+NOT_KNOWN = ("unknown", "not known", "missing", "(missing)", "(blank)", ".", "-", "?")
 
 
 def make_attribute(
@@ -126,7 +126,8 @@ def _reference(wanted: str, labels: list[str], coding: Coding, place: str) -> in
 
 def _clusters(areas: pl.Series, policy: Codes | None) -> Codes:
     if isinstance(areas.dtype, pl.Enum):
-        codes = distinct(tidy_levels(areas, merge_case=True))[1].astype(np.int32)
+        areas = tidy_levels(without_null_words(areas), merge_case=True)
+        codes = distinct(areas)[1].astype(np.int32)
     else:
         codes = (areas.rank("dense").fill_null(0).cast(pl.Int32) - 1).to_numpy(writable=True)
     if areas.has_nulls():

@@ -61,6 +61,7 @@ def _needs(spec: Spec, model_inputs: Mapping[str, Sequence[str]]) -> Iterator[Ne
     yield from (
         Need(name, "label", ("portfolio", "categorical", n)) for n, name in enumerate(book.categorical)
     )
+    yield from (Need(name, "number", ("portfolio", "numeric", n)) for n, name in enumerate(book.numeric))
     for name, model in spec.models.items():
         yield Need(model.check_column, "measure", ("models", name, "check_column"))
         yield from (Need(column, "content", ("models", name)) for column in model_inputs.get(name, ()))

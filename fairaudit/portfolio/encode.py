@@ -7,7 +7,7 @@ import polars as pl
 
 from fairaudit.portfolio.book import Coding, Factor
 from fairaudit.reading.levels import distinct, tidy_levels
-from fairaudit.reading.values import to_label, to_number
+from fairaudit.reading.values import NULL_WORDS, to_label, to_number
 from fairaudit.stats.arrays import Codes, Flags, Floats
 
 UNKNOWN = "Unknown"
@@ -24,7 +24,7 @@ def make_factor(series: pl.Series) -> Factor:
         levels = distinct(series)[0]
         if levels.str.to_lowercase().is_duplicated().any():
             levels = distinct(tidy_levels(series, merge_case=True))[0]
-        coding = Coding(series.name, (*levels.filter(levels.str.to_lowercase() != "unknown"), UNKNOWN))
+        coding = Coding(series.name, (*levels.filter(is_named(levels)), UNKNOWN))
     return Factor(coding, encode(coding, series))
 
 
@@ -43,7 +43,8 @@ def encode(coding: Coding, series: pl.Series) -> Codes:
 
 def is_named(levels: pl.Series) -> Flags:
     """The rows that name a level. The last code holds those too when the coding has not seen the name."""
-    return (levels.cast(pl.String).str.to_lowercase() != UNKNOWN.lower()).fill_null(False).to_numpy()
+    words = levels.cast(pl.String).str.to_lowercase()
+    return (~words.is_in([UNKNOWN.lower(), *NULL_WORDS])).fill_null(False).to_numpy()
 
 
 def period_factor(dates: pl.Series, period: str) -> Factor:

@@ -1,20 +1,28 @@
 """Reads the columns that are needed from a book, and types each by its role."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import polars as pl
 
-from fairaudit.errors import InputError, Problem
+from fairaudit.errors import InputError, Problem, Problems
 from fairaudit.portfolio.columns import Role
 from fairaudit.reading.levels import to_levels
 from fairaudit.reading.table import Table, reading, refuse_size
+from fairaudit.reading.totals import refuse_sums
 from fairaudit.reading.typed import by_content
-from fairaudit.reading.values import decimal_mark, refuse_nested, to_date, to_flag, to_id, to_number
+from fairaudit.reading.values import (
+    as_text,
+    decimal_mark,
+    refuse_nested,
+    refuse_open_points,
+    to_date,
+    to_flag,
+    to_id,
+    to_number,
+)
 
 DECIMAL_SAMPLE = 5_000
-FEWEST_SUMMED = 10
 NUMERIC: Sequence[Role] = ("number", "measure", "content")
 
 
@@ -29,7 +37,7 @@ def extract(
 ) -> Extract:
     """Raises the problems of all the columns together."""
     columns: dict[str, pl.Series] = {}
-    problems: list[Problem] = []
+    problems = Problems()
     ids = None
     with reading(table.place):
         rows = table.scan(list(roles))
@@ -39,28 +47,17 @@ def extract(
         # One column at a time, so that a large book's text is never all in memory.
         for n, (name, role) in enumerate(roles.items()):
             raw = rows.select(pl.nth(n)).collect().to_series()
-            try:
+            with problems.gathered():
                 columns[name] = _typed(raw, role, table, decimal, date_format).alias(name)
-            except InputError as error:
-                problems += error.problems
-            else:
-                ids = (columns[name] if table.text else raw) if role == "id" else ids
-    if problems:
-        raise InputError(*problems)
+                if role == "id":
+                    ids = columns[name] if table.text or raw.dtype == pl.Binary else raw
+    problems.refuse()
     if roles and sample.is_empty():
         raise InputError(Problem(table.place, "The table has a header and no rows.", "Check the extract."))
     for name, role in roles.items():
-        if role == "measure" and table.text:
-            _refuse_totals(columns[name], table.place)
+        if role == "measure":
+            refuse_sums(columns[name], table.place)
     return Extract(pl.DataFrame(columns), ids, decimal)
-
-
-def _refuse_totals(measure: pl.Series, place: str) -> None:
-    """A spreadsheet's last line of totals would pass for one very large policy, and double the book."""
-    last, above = measure[-1], measure.head(-1)
-    if last and (above > 0).sum() >= FEWEST_SUMMED and math.isclose(last, above.sum(), rel_tol=1e-3):
-        cause = f"The last row's '{measure.name}', {last:,.2f}, is the total of the rows above it."
-        raise InputError(Problem(place, cause, "Delete the row of totals."))
 
 
 def _typed(
@@ -69,7 +66,10 @@ def _typed(
     place = table.place
     refuse_nested(raw, place)
     if raw.dtype in (pl.Binary, pl.Null, pl.Time):
-        raw = raw.cast(pl.String)
+        raw = as_text(raw)
+    # Files with decimal commas are separated by something else, so there a lone 12.500 is in doubt.
+    if role in NUMERIC and decimal is None and table.separator not in (None, ","):
+        refuse_open_points(raw, place)
     match role:
         case "id":
             return to_id(raw, place)

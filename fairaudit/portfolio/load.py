@@ -15,10 +15,11 @@ from fairaudit.portfolio.attributes import make_attribute
 from fairaudit.portfolio.book import Attribute, Coding, Factor, Portfolio
 from fairaudit.portfolio.claims import CLAIMS, Claims, claim_facts, read_claims
 from fairaudit.portfolio.columns import Role, added_columns, needed_columns, segment_columns
-from fairaudit.portfolio.encode import BINS, make_factor, period_factor
+from fairaudit.portfolio.encode import make_factor, period_factor
 from fairaudit.portfolio.extract import extract
-from fairaudit.portfolio.number_or_label import first_rows, is_label
+from fairaudit.portfolio.number_or_label import codes_among
 from fairaudit.portfolio.order import hashed_order
+from fairaudit.portfolio.placeholders import refuse_placeholders
 from fairaudit.portfolio.reconcile import Rows, by_group, by_reason
 from fairaudit.portfolio.row_filter import filter_columns
 from fairaudit.portfolio.set_aside import AUDITED, exposure_years, possible_exposure, row_reasons
@@ -75,7 +76,7 @@ def load_portfolio(
 
     with ThreadPoolExecutor(ENCODERS) as pool:
         factors = dict(zip(book.factors, pool.map(_factor, map(typed.get_column, book.factors)), strict=True))
-    facts["read_as_labels"] = _labels_in_disguise(typed, factors, attributes, policy, spec)
+    facts["read_as_labels"] = codes_among(typed, factors, attributes, policy, spec)
     factors |= {name: make_factor(to_levels(typed[name])) for name in facts["read_as_labels"]}
     renewal = spec.renewal
     portfolio = Portfolio(
@@ -170,6 +171,7 @@ def _file_rows(
 
     years = exposure_years(frame, spec)
     reasons = row_reasons(frame, years, order, spec)
+    refuse_placeholders(frame, reasons == AUDITED, order, spec)
     claims = read_claims(frame, policy, np.where(possible_exposure(years, spec), years, 0.0), spec, decimal)
     measures = {
         "exposure": pl.Series(years, nan_to_null=True),
@@ -246,27 +248,6 @@ def _attributes(
 def _factor(series: pl.Series) -> Factor:
     """A column typed for another role, such as the holdout flag or the date, is coded by its labels."""
     return make_factor(series if series.dtype in (pl.Float64, pl.Enum) else to_levels(series))
-
-
-def _labels_in_disguise(
-    frame: pl.DataFrame,
-    factors: dict[str, Factor],
-    attributes: dict[str, Attribute],
-    policy: Codes | None,
-    spec: Spec,
-) -> list[str]:
-    """The banded factors whose values act as labels, on a price column or on an attribute."""
-    banded = [name for name, f in factors.items() if f.coding.ordered and f.coding.size > BINS // 2]
-    rows = first_rows(policy, frame.height)
-    suspects = [s for name in banded if name not in attributes and (s := frame[name][rows]).n_unique() > BINS]
-    if not suspects:
-        return []
-    witnesses = [np.log(frame[name][rows].to_numpy()) for name in {name for _, name in spec.price_columns()}]
-    for attribute in attributes.values():
-        codes = attribute.codes[rows]
-        nominal = attribute.kind == "category"
-        witnesses += [1.0 * (codes == g) for g in range(attribute.size)] if nominal else [1.0 * codes]
-    return [series.name for series in suspects if is_label(series, witnesses)]
 
 
 def _segments(frame: pl.DataFrame, factors: dict[str, Factor], spec: Spec) -> dict[str, Factor]:

@@ -5,12 +5,14 @@ import re
 import polars as pl
 
 from fairaudit.errors import InputError, Problem
-from fairaudit.reading.levels import distinct, tidy_levels
-from fairaudit.reading.values import to_date
+from fairaudit.reading.levels import distinct, tidy_levels, without_null_words
+from fairaudit.reading.values import NULL_WORDS, to_date
 from fairaudit.spec.schema import Spec
 from fairaudit.stats.arrays import Flags
 
 LIKE_A_DATE = r"^(\d{4}[-/]\d\d[-/]\d\d|\d\d?[-/. ]\w{1,3}[-/. ]\d{4}|\d\d?/\d\d?/\d\d)([ T]\d\d?:.*)?$"
+DATE_LITERAL = r"(?:DATE\s*|CAST\s*\(\s*)?'\d{4}-\d\d-\d\d[^']*'"
+NULLS = "|".join(map(re.escape, NULL_WORDS))
 EXAMPLE = "Write one condition on the book's columns, such as product = 'Motor' AND year >= 2025."
 
 
@@ -49,16 +51,31 @@ def _condition(spec: Spec) -> pl.Expr:
 
 def _comparable(series: pl.Series, spec: Spec) -> pl.Series:
     """An Enum refuses comparison with a level that it lacks, so labels go back to text, flags or dates."""
-    if not isinstance(series.dtype, pl.Enum):
-        return series
-    levels, codes = distinct(tidy_levels(series, merge_case=True))
-    if levels.is_in(["true", "false"]).all():
-        levels = levels == "true"
-    elif levels.str.contains(LIKE_A_DATE).all():
+    dated = series.dtype == pl.Date or _is_compared(series.name, DATE_LITERAL, spec)
+    if isinstance(series.dtype, pl.Enum):
+        # NA is missing, unless the filter asks for such a word by name.
+        if not _is_compared(series.name, rf"(?:'[^']*'\s*,\s*)*'(?:{NULLS})'", spec):
+            series = without_null_words(series)
+        levels, codes = distinct(tidy_levels(series, merge_case=True))
+        if levels.is_in(["true", "false"]).all():
+            return (levels == "true").gather(codes)
         # As text, 13/01/2026 would come before 2026-01-01.
-        written = None if levels.str.contains(r"^\d{4}-").all() else spec.portfolio.date_format
-        return to_date(series, spec.where("portfolio", "filter"), written)
-    return levels.gather(codes)
+        series, dated = levels.gather(codes), dated or levels.str.contains(LIKE_A_DATE).all()
+    if not dated:
+        return series
+    if _is_compared(series.name, r"\d+(?![\w'])", spec):
+        cause = f"'{series.name}' holds dates, and the filter compares it with a number."
+        raise _refusal(spec, cause, "Write the date in single quotes, as '2026-12-31'.")
+    iso = series.unique().cast(pl.String).str.contains(r"^\d{4}-").all()
+    return to_date(series, spec.where("portfolio", "filter"), None if iso else spec.portfolio.date_format)
+
+
+def _is_compared(name: str, literal: str, spec: Spec) -> bool:
+    """Whether the filter sets the column directly against a literal that fits the pattern."""
+    column, sign = rf'(?<![\w"])"?{re.escape(name)}"?(?![\w"])', r"\s*[<>=!]+\s*"
+    relation = rf"(?:{sign}|\s+(?:NOT\s+)?(?:BETWEEN\s+|IN\s*\(\s*))"
+    pattern = rf"(?i){column}{relation}{literal}|(?<![\w'-]){literal}{sign}{column}"
+    return re.search(pattern, spec.portfolio.filter or "") is not None
 
 
 def _first_line(error: BaseException) -> str:

@@ -1,5 +1,6 @@
 """Finds a table's header among title rows, and its columns by name."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -17,7 +18,14 @@ def header_row(rows: Sequence[Sequence[str | None]]) -> int | None:
         return None
     usual = counts[len(counts) * 3 // 4]
     # pandas and R save their row index as a first column with no name.
-    return next(n for n, row in enumerate(filled) if any(row) and sum(row) + (not row[0]) >= usual)
+    at = next(n for n, row in enumerate(filled) if any(row) and sum(row) + (not row[0]) >= usual)
+    # A header that is short of a name or two is still the header, if the row under it is plainly data.
+    above = next((n for n in range(at, -1, -1) if not _has_number(rows[n])), at)
+    return above if sum(filled[above]) > max(usual / 2, 2) else at
+
+
+def _has_number(row: Sequence[str | None]) -> bool:
+    return any(re.fullmatch(r"\s*-?\d[\d.,]*\s*", cell or "") for cell in row)
 
 
 def find_column(name: str, columns: Sequence[str]) -> str | None:

@@ -5,7 +5,7 @@ import polars as pl
 
 from fairaudit import limits
 from fairaudit.errors import InputError, Problem
-from fairaudit.reading.values import to_label
+from fairaudit.reading.values import BROKEN, is_null_word, refuse_broken, to_label
 from fairaudit.stats.arrays import Codes
 
 
@@ -31,6 +31,8 @@ def distinct(series: pl.Series) -> tuple[pl.Series, Codes]:
 def as_levels(labels: pl.Series, codes: Codes, place: str = "") -> pl.Series:
     """The Enum column whose rows are `labels[codes]`."""
     levels = labels.drop_nulls().unique().sort()
+    if levels.str.contains(BROKEN).any():
+        refuse_broken(labels.gather(codes), place)
     if len(levels) > limits.LEVELS:
         cause = f"Column '{labels.name}' has {len(levels):,} levels, past the limit of {limits.LEVELS:,}."
         raise InputError(Problem(place, cause, "Group its levels, or leave it out."))
@@ -53,3 +55,10 @@ def tidy_levels(series: pl.Series, *, merge_case: bool) -> pl.Series:
         )
     labels = table.select(pl.when(pl.col("rows") > 0).then(level)).to_series().alias(series.name)
     return series if labels.equals(values) else as_levels(labels, codes)
+
+
+def without_null_words(series: pl.Series) -> pl.Series:
+    """An Enum column with null for NA, NULL and their kin."""
+    values, codes = distinct(series)
+    words = is_null_word(values)
+    return as_levels(values.set(words, None), codes) if words.any() else series

@@ -1,12 +1,12 @@
 """The one reader of tables: Parquet, CSV and xlsx, as people and warehouses save them."""
 
 import csv
-import io
-import os
-from collections.abc import Callable, Iterator, Sequence
+import zipfile
+import zlib
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +15,15 @@ import polars as pl
 
 from fairaudit import limits
 from fairaudit.errors import InputError, Problem
-from fairaudit.reading.header import SAMPLE_ROWS, absent_column, find_column, header_row, refuse_repeats
+from fairaudit.reading.delimited import read_delimited
+from fairaudit.reading.folders import Partition, committed_parts, delta_table, partition_values
+from fairaudit.reading.header import absent_column, find_column, refuse_repeats
+from fairaudit.reading.rows import Grid, data_rows
+from fairaudit.reading.workbook import read_workbook
 from fairaudit.spec.paths import expand
-from fairaudit.spec.suggest import did_you_mean, listing
+from fairaudit.spec.suggest import listing
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-SEPARATORS = "\t;|,"
-SAMPLE_BYTES = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Table:
     header: dict[str, str]  # each column's name, stripped, by its name in `rows`
     rows: Callable[[list[str]], pl.LazyFrame]
     text: bool = False
+    separator: str | None = None  # of a CSV
 
     @property
     def columns(self) -> list[str]:
@@ -57,29 +60,30 @@ class Table:
 
 
 def read_table(
-    path: Path | str, columns: Sequence[str] | None = None, sheet: str | None = None
+    path: Path | str,
+    columns: Sequence[str] | None = None,
+    sheet: str | None = None,
+    *,
+    records: bool = False,
 ) -> pl.DataFrame:
     """A file, folder or glob. CSV and xlsx come back as text, without their title rows and blank rows."""
-    table = open_table(path, sheet)
+    table = open_table(path, sheet, records=records)
     with reading(table.place):
-        return table.scan(table.columns if columns is None else columns).collect()
+        frame = table.scan(table.columns if columns is None else columns).collect()
+    return frame.cast(pl.String) if table.text and not records else frame
 
 
-def open_table(path: Path | str, sheet: str | None = None) -> Table:
-    place, files = str(path), expand(Path(path))
-    if not files:
-        raise InputError(Problem(place, "No file is found here.", "Check the path."))
+def open_table(path: Path | str, sheet: str | None = None, *, records: bool = True) -> Table:
+    """`records` says that each row is one policy or claim: notes are then skipped, and totals refused."""
+    place, path = str(path), Path(path)
     with reading(place):
-        kinds = {_kind(file) for file in files}
-        if len(kinds) > 1:
-            cause = f"The files are of several formats: {listing((file.name for file in files), 5)}."
-            raise InputError(Problem(place, cause, "Pick the parts with a glob, such as *.parquet."))
-        if kinds == {"parquet"}:
-            table = _parquet(Path(path), files)
+        files = expand(path)
+        if files and (delta := delta_table(path, files)) is not None:
+            table = _typed(place, delta)
+        elif files := committed_parts(path, files):
+            table = _files(place, path, files, sheet, records)
         else:
-            table = _stacked(
-                place, [_workbook(f, sheet) if kinds == {"workbook"} else _csv(f) for f in files]
-            )
+            raise InputError(Problem(place, "No finished file is found here.", "Check the path."))
     refuse_size(place, columns=len(table.header))
     return table
 
@@ -112,10 +116,12 @@ def reading(place: str) -> Iterator[None]:
         pl.exceptions.PanicException,
         fastexcel.FastExcelError,
         csv.Error,
+        zipfile.BadZipFile,
+        zlib.error,
         OSError,
     ) as error:
         cause = f"The table cannot be read: {str(error).strip().splitlines()[0][:300].rstrip('.')}."
-        remedy = "Save it again, whole and with no password. In a CSV, look for a stray quote mark."
+        remedy = "Save it again, whole and with no password."
         raise InputError(Problem(place, cause, remedy)) from error
 
 
@@ -141,116 +147,57 @@ def _kind(file: Path) -> str:
     return "workbook" if file.suffix.lower() in WORKBOOKS or start == b"PK\x03\x04" else "csv"
 
 
-def _parquet(path: Path, files: list[Path]) -> Table:
-    # Folders named key=value hold a column, unless they lie above the path that was given.
-    root = next(folder for folder in (path, *path.parents) if os.path.isdir(folder))
-    hive = any("=" in part for part in files[0].relative_to(root).parts[:-1])
-    schemas = [pl.read_parquet_schema(file) for file in files]
-    for file, schema in zip(files, schemas, strict=True):
-        if odd := sorted(set(schema) ^ set(schemas[0])):
-            cause = f"Its columns differ from those of {files[0].name}, in {listing(odd)}."
-            raise InputError(Problem(str(file), cause, "Give every part the same columns."))
-    alike = all(schema == schemas[0] for schema in schemas)
-    scans = [
-        pl.scan_parquet(part, glob=False, hive_partitioning=hive, try_parse_hive_dates=False)
-        for part in ([files] if alike else [[file] for file in files])
-    ]
-    lazy = scans[0] if alike else pl.concat(scans, how="diagonal_relaxed")
-    refuse_size(str(path), rows=lazy.select(pl.len()).collect().item())
-    return Table(str(path), {name: name.strip() for name in lazy.collect_schema()}, lambda _: lazy)
-
-
-def _csv(file: Path) -> Table:
-    from charset_normalizer import from_bytes
-
-    decoded = from_bytes(file.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
-    text = "" if decoded is None else str(decoded)
-    content = text.replace("\r\n", "\n").replace("\r", "\n").encode()
-    sample = content[:SAMPLE_BYTES].decode(errors="ignore")
-    layouts = [layout for separator in SEPARATORS if (layout := _layout(sample, separator))]
-    if "\0" in sample or decoded is None:
-        cause = "The file holds bytes that are not text, such as NUL."
-        raise InputError(Problem(str(file), cause, "Give Parquet, xlsx, or CSV saved as UTF-8."))
-    if not layouts:
-        raise InputError(Problem(str(file), "The file is empty.", "Check the extract."))
-    _, separator, header, skip = max(layouts, key=lambda layout: layout[0])
-    refuse_size(str(file), columns=len(header))
-    # One spare column catches rows with more cells than the header, which would put values under wrong names.
-    keys = [str(n) for n in range(len(header) + 1)]
-    start = len("".join(islice(io.StringIO(sample), skip)).encode())
-    content = (separator.join(keys) + "\n").encode() + content[start:]
-
-    def rows(wanted: list[str]) -> pl.LazyFrame:
-        lazy = pl.scan_csv(content, separator=separator, infer_schema=False, truncate_ragged_lines=True)
-        frame = _without_blank_rows(lazy, [*wanted, keys[-1]])
-        refuse_size(str(file), rows=frame.height)
-        spilt = (frame[keys[-1]].str.strip_chars() != "").arg_true()
-        if len(spilt):
-            cause = f"Data row {spilt[0] + 1:,} has more cells than the header's {len(header)}."
-            raise InputError(Problem(str(file), cause, f"Put quotes round values that hold {separator!r}."))
-        return frame.lazy()
-
-    return Table(str(file), {key: name.strip() for key, name in zip(keys, header, strict=False)}, rows, True)
-
-
-def _layout(sample: str, separator: str) -> tuple[tuple[int, int], str, list[str], int] | None:
-    """How well a separator splits the first rows, the header that it gives, and the line where that ends."""
-    reader = csv.reader(io.StringIO(sample), delimiter=separator, skipinitialspace=True)
-    numbered = [(row, reader.line_num) for row in islice(reader, SAMPLE_ROWS)]
-    at = header_row([row for row, _ in numbered])
-    if at is None:
-        return None
-    header, end = numbered[at]
-    fitting = sum(1 < len(row) <= len(header) for row, _ in numbered[at:])
-    return (fitting, len(header) if fitting else separator == ","), separator, header, end
-
-
-def _workbook(file: Path, sheet: str | None) -> Table:
-    book = fastexcel.read_excel(file.read_bytes())
-    if sheet is not None and sheet not in book.sheet_names:
-        cause = f"The workbook has no sheet '{sheet}'."
-        raise InputError(Problem(str(file), cause, did_you_mean(sheet, book.sheet_names)))
-    tops = {
-        name: book.load_sheet(name, header_row=None, skip_rows=0, n_rows=SAMPLE_ROWS, dtypes="string")
-        for name in ([sheet] if sheet else book.sheet_names)
-    }
-    samples = {
-        name: top.to_polars().rows() for name, top in tops.items() if top.visible == "visible" or sheet
-    }
-    headers = {name: at for name, sample in samples.items() if (at := header_row(sample)) is not None}
-    # A cover or a page of notes is no table: it has one column, or nothing under its first row.
-    tables = [n for n, at in headers.items() if sum(map(bool, samples[n][at])) > 1 and samples[n][at + 1 :]]
-    names = tables or list(headers)
-    if len(names) != 1:
-        cause = f"Several sheets hold a table: {listing(names)}." if names else "The workbook is empty."
-        raise InputError(Problem(str(file), cause, "Keep one table, or for the book set portfolio.sheet."))
-    name, at = names[0], headers[names[0]]
-
-    def rows(wanted: list[str]) -> pl.LazyFrame:
-        # Cells are read in their own types, since fastexcel rounds a number that it turns into text.
-        cells = book.load_sheet(name, header_row=None, skip_rows=at + 1, schema_sample_rows=None).to_polars()
-        text = {str(n): _as_text(column) for n, column in enumerate(cells)}
-        return _without_blank_rows(pl.LazyFrame(text), wanted).lazy()
-
-    return Table(
-        str(file), {str(n): (cell or "").strip() for n, cell in enumerate(samples[name][at])}, rows, True
-    )
-
-
-def _as_text(cells: pl.Series) -> pl.Series:
-    text = cells.cast(pl.String)
-    return text if cells.dtype == pl.String else text.str.replace(r"\.0$| 00:00:00(\.0+)?$", "")
-
-
-def _without_blank_rows(text: pl.LazyFrame, wanted: list[str]) -> pl.DataFrame:
-    blank = pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == "")
-    frame = text.select(wanted).collect()
-    # The other columns need reading only if some row is blank in all of these.
-    return text.filter(~blank).select(wanted).collect() if frame.select(blank.any()).item() else frame
-
-
-def _stacked(place: str, parts: list[Table]) -> Table:
+def _files(place: str, path: Path, files: list[Path], sheet: str | None, records: bool) -> Table:
+    kinds = {_kind(file) for file in files}
+    if len(kinds) > 1:
+        cause = f"The files are of several formats: {listing((file.name for file in files), 5)}."
+        raise InputError(Problem(place, cause, "Pick the parts with a glob, such as *.parquet."))
+    partitions = partition_values(path, files)
+    if kinds == {"parquet"}:
+        return _typed(place, _parquet(partitions))
+    grids = [read_workbook(file, sheet) if kinds == {"workbook"} else read_delimited(file) for file in files]
+    parts = [_text(grid, partitions[file], records) for grid, file in zip(grids, files, strict=True)]
     if len(parts) == 1:
         return parts[0]
-    header = {name: name for name in parts[0].columns}
-    return Table(place, header, lambda names: pl.concat([part.scan(names) for part in parts]), True)
+
+    def rows(names: list[str]) -> pl.LazyFrame:
+        return pl.concat([part.scan(names) for part in parts], how="vertical_relaxed")
+
+    return replace(parts[0], place=place, header={name: name for name in parts[0].columns}, rows=rows)
+
+
+def _typed(place: str, lazy: pl.LazyFrame) -> Table:
+    refuse_size(place, rows=lazy.select(pl.len()).collect().item())
+    return Table(place, {name: name.strip() for name in lazy.collect_schema()}, lambda _: lazy)
+
+
+def _parquet(partitions: Mapping[Path, Partition]) -> pl.LazyFrame:
+    def scan(files: list[Path]) -> pl.LazyFrame:
+        return pl.scan_parquet(files, glob=False, hive_partitioning=False)
+
+    schemas = {file: scan([file]).collect_schema() for file in partitions}
+    first, columns = next(iter(schemas.items()))
+    for file, schema in schemas.items():
+        if odd := sorted(set(schema) ^ set(columns)):
+            cause = f"Its columns differ from those of {first.name}, in {listing(odd)}."
+            raise InputError(Problem(str(file), cause, "Give every part the same columns."))
+    runs = groupby(partitions, lambda file: (partitions[file], schemas[file]))
+    scans = [scan(list(files)).with_columns(_constants(partition, columns)) for (partition, _), files in runs]
+    return scans[0] if len(scans) == 1 else pl.concat(scans, how="diagonal_relaxed")
+
+
+def _text(grid: Grid, partition: Partition, records: bool) -> Table:
+    refuse_size(grid.place, columns=len(grid.header))
+    header = {str(n): name for n, name in enumerate(grid.header)}
+    added = {f"={name}": value for name, value in partition.items() if name not in grid.header}
+
+    def rows(wanted: list[str]) -> pl.LazyFrame:
+        frame = data_rows(grid, [key for key in wanted if key in header], records=records)
+        refuse_size(grid.place, rows=frame.height)
+        return frame.lazy().with_columns(_constants(added, ()))
+
+    return Table(grid.place, header | {key: key[1:] for key in added}, rows, True, grid.separator)
+
+
+def _constants(partition: Partition, stored: Container[str]) -> list[pl.Expr]:
+    return [pl.lit(value, pl.String).alias(name) for name, value in partition.items() if name not in stored]

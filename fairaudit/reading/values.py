@@ -3,6 +3,7 @@
 Text goes by its content, so a book gives the same values from CSV, xlsx and Parquet.
 """
 
+import re
 from collections.abc import Iterable
 
 import polars as pl
@@ -10,8 +11,11 @@ import polars as pl
 from fairaudit.errors import InputError, Problem
 from fairaudit.spec.suggest import listing
 
-# What spreadsheets, R, SAS and databases write for a missing number.
-MISSING = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "unknown", "-", ".", "\\n"]
+# What spreadsheets, R, pandas and databases write for a missing value of any type.
+NULL_WORDS = ["na", "n/a", "#n/a", "<na>", "nan", "null", "(null)", "\\n"]
+MISSING = ["", *NULL_WORDS, "none", "unknown", "-", "."]  # in a column of numbers or dates
+UNSAVED = "#FORMULA"  # stands for a formula with no saved value
+BROKEN = r"^(#(REF|DIV/?0|VALUE|NAME|NUM|NULL|SPILL|CALC|ERROR|FIELD|BLOCKED)[!?]|#FORMULA|#{4,}$|Err:5\d\d)"
 TRUE = ["1", "true", "t", "yes", "y", "test", "holdout"]
 FALSE = ["0", "false", "f", "no", "n", "train"]
 LARGEST = 1e18  # beyond any real figure, and small enough that sums of squares stay finite
@@ -19,7 +23,15 @@ WRITTEN = {
     ".": r"^[+-]?((\d+|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?|\.\d+)([eE][+-]?\d+)?%?$",
     ",": r"^[+-]?((\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?|,\d+)([eE][+-]?\d+)?%?$",
 }
-DATE_FORMATS = ("%Y-%m-%d", "%Y%m%d", "%d-%m-%Y", "%m-%d-%Y", "%d-%b-%Y", "%d-%B-%Y", "%b-%d-%Y", "%Y-%m")
+DATE_FORMATS = (
+    *("%Y-%m-%d", "%Y%m%d", "%d-%m-%Y", "%m-%d-%Y", "%Y-%m"),
+    *("%d-%b-%Y", "%d-%B-%Y", "%b-%d-%Y", "%B-%d-%Y", "%d%b%Y"),
+)
+TIME = r"(?:[ T]|:\d\d:)\d\d?:\d\d.*$"  # the second form is SAS's
+# A spreadsheet's numbers for 1990 to 2049. Counted from 1960 as in SAS, or from 1970, they fall after 2049.
+DAY_NUMBERS = (32_874, 54_788)
+SPREADSHEET_EPOCH = -25_569  # 30 December 1899, in days from 1970
+FEWEST_HUNDREDS = 3  # a rating table has one, its base rate, beside relativities such as 1.050
 
 
 def to_number(
@@ -36,7 +48,10 @@ def to_number(
         numbers = (series.cast(pl.String) if series.dtype.is_decimal() else series).cast(pl.Float64)
         unread = None
     else:
-        numbers, unread = _parse(series.cast(pl.String), place, decimal)
+        numbers, unread = _parse(text := as_text(series), place, decimal)
+        if unread is not None and unread.any():
+            # A price may fail to calculate on a row that is not audited, as where the exposure is nil.
+            refuse_broken(text, place, BROKEN if strict else f"^{UNSAVED}")
     if unread is None and numbers.is_between(-LARGEST, LARGEST).all():
         return numbers
     unsound = ~numbers.is_between(-LARGEST, LARGEST).fill_null(True)
@@ -57,7 +72,7 @@ def to_label(series: pl.Series, place: str = "") -> pl.Series:
     refuse_nested(series, place)
     if series.dtype.is_float():
         series = series.fill_nan(None)
-    text = series.cast(pl.String)
+    text = as_text(series)
     if series.dtype.is_integer():
         return text
     if series.dtype.is_decimal():
@@ -81,17 +96,46 @@ def to_id(series: pl.Series, place: str = "") -> pl.Series:
         whole = series.cast(pl.Int64, strict=False)
         if whole.null_count() == series.null_count() and (whole == series).all():
             return whole
-    text = series.cast(pl.String)
-    if text.str.contains(r"[\s.+]|^$").any():
-        text = to_label(series)
+    text = as_text(series)
+    if text.str.contains(r"[\s.+#]|^$").any():
+        text = to_label(text)
+        refuse_broken(text, place)
         remedy = "A spreadsheet has rounded it. Export the ids again as text."
         refuse_values(text, text.str.contains(r"^\d\.\d+E\+\d+$"), place, "a whole id", remedy)
-        # R writes the id 100000 as 1e+05.
-        short = text.filter(text.str.contains(r"^\d(\.\d+)?e\+(0\d|1[0-4])$")).unique()
-        text = text.replace(short, to_label(short.cast(pl.Float64)))
     whole = text.cast(pl.Int64, strict=False)
+    if whole.null_count() > text.null_count():
+        text = _respelt_ids(text, text.filter(whole.is_null()).drop_nulls())
+        whole = text.cast(pl.Int64, strict=False)
     plain = whole.null_count() == text.null_count() and (whole.cast(pl.String) == text).all()
     return whole if plain else text
+
+
+def _respelt_ids(text: pl.Series, odd: pl.Series) -> pl.Series:
+    """With NA as no id, and 3000 for R's 3e3 or 3e+03 and a spreadsheet's 3,000. `odd` are no integers."""
+    short = odd.filter(odd.str.len_bytes() <= max(map(len, NULL_WORDS)))
+    if len(nulls := short.filter(is_null_word(short) | (short == "None")).unique()):
+        text, odd = text.replace(nulls, None), odd.filter(~odd.is_in(nulls.implode()))
+    number = r"^(\d+(\.\d+)?[eE]\+?(0?\d|1[0-4])|[1-9]\d{0,2}(,\d{3}){1,4})$"
+    # Among ids such as 3f2, 3e3 is one of them.
+    if odd.head(1).str.contains(number).all() and odd.str.contains(number).all():
+        odd = odd.unique()
+        return text.replace(odd, to_label(odd.str.replace_all(",", "").cast(pl.Float64)))
+    return text
+
+
+def as_text(series: pl.Series) -> pl.Series:
+    """Bytes that are not text, such as Parquet's UUIDs, are written in hexadecimal."""
+    if series.dtype != pl.Binary:
+        return series.cast(pl.String)
+    digits = series.bin.encode("hex")
+    if digits.str.contains(r"^([2-7].)*$").all():
+        return series.cast(pl.String)
+    if (digits.str.len_bytes() == 32).all():
+        return digits.str.replace(r"^(.{8})(.{4})(.{4})(.{4})", "${1}-${2}-${3}-${4}-")
+    try:
+        return series.cast(pl.String)
+    except pl.exceptions.PolarsError:
+        return digits
 
 
 def to_flag(series: pl.Series, place: str = "") -> pl.Series:
@@ -107,17 +151,14 @@ def to_flag(series: pl.Series, place: str = "") -> pl.Series:
 
 
 def to_date(series: pl.Series, place: str = "", written: str | None = None) -> pl.Series:
-    """Dates, from text in the format `written`, or else in the one format that fits every value."""
+    """Dates, from a spreadsheet's day numbers, text in the format `written`, or the one format that fits."""
     refuse_nested(series, place)
     if series.dtype in (pl.Date, pl.Datetime):
         return series.dt.date()
-    text = series.cast(pl.String)
+    text = as_text(series)
     values = text.drop_nulls().unique().sort()
     values = values.filter(~values.str.strip_chars().str.to_lowercase().is_in(MISSING))
-    days = to_label(values).str.replace(r"[ T]\d\d?:\d\d.*$", "")
-    if written is None:
-        days = days.str.replace_all(r"[/., ]+", "-")
-    readings = [_dates(days, form, place) for form in ([written] if written else DATE_FORMATS)]
+    readings = _readings(values, written, place)
     best = min(readings, key=lambda reading: reading.null_count())
     remedy = "Write dates as 2026-12-31, or set portfolio.date_format, such as '%d/%m/%y'."
     refuse_values(text, text.is_in(values.filter(best.is_null()).implode()), place, "a date", remedy)
@@ -129,16 +170,58 @@ def to_date(series: pl.Series, place: str = "", written: str | None = None) -> p
     return text.replace_strict(values, best, default=None, return_dtype=pl.Date)
 
 
+def _readings(values: pl.Series, written: str | None, place: str) -> list[pl.Series]:
+    """The dates in each format that may apply, with null where a value does not fit it."""
+    days = to_label(values).str.replace(TIME, "")
+    numbers = days.cast(pl.Float64, strict=False).floor()
+    if numbers.is_between(*DAY_NUMBERS).fill_null(False).all():
+        return [(numbers + SPREADSHEET_EPOCH).cast(pl.Int32).cast(pl.Date)]
+    if written is None:
+        return [_dates(days.str.replace_all(r"[/., ]+", "-"), form, place) for form in DATE_FORMATS]
+    # A spreadsheet leaves the time off at midnight, so the day alone is tried too.
+    day_alone = _dates(days, re.sub(r"[ T:]?%-?[HIklRTX].*$", "", written) or written, place)
+    return [day_alone.fill_null(_dates(values.str.strip_chars(), written, place))]
+
+
 def decimal_mark(columns: Iterable[pl.Series]) -> str | None:
     """The decimal mark that text columns show, if they show one and agree on it."""
     marks: set[str] = set()
     for column in columns:
         if column.dtype == pl.String:
             text = _bare(column).drop_nulls()
+            if _points_mark_thousands(column):
+                marks.add("?")  # the book's other columns cannot vouch for this one's points
             fits = {mark: text.str.contains(pattern) for mark, pattern in WRITTEN.items()}
             if (fits["."] | fits[","]).sum() * 2 > len(text):
                 marks |= _shown(fits)
-    return marks.pop() if len(marks) == 1 else None
+    return "," if marks == {",", "?"} else marks.pop() if marks in ({"."}, {","}) else None
+
+
+def refuse_open_points(text: pl.Series, place: str) -> None:
+    """Stops at a column whose every point could mark thousands, as in 1.036."""
+    if len(rows := _open_points(text).arg_true()):
+        cause = (
+            f"The point of '{text[rows[0]]}' in data row {rows[0] + 1:,} could mark thousands or decimals."
+        )
+        remedy = "Set portfolio.decimal to ',' if it marks thousands, and otherwise to '.'."
+        raise InputError(Problem(_at(place, text), cause, remedy))
+
+
+def refuse_broken(text: pl.Series, place: str, pattern: str = BROKEN) -> None:
+    """Stops at a spreadsheet's error, or a formula with no saved value."""
+    if len(rows := text.str.contains(pattern).arg_true()):
+        value, others = text[rows[0]], f", as do {len(rows) - 1:,} more rows" if len(rows) > 1 else ""
+        fault, remedy = f"the spreadsheet error {value}", "Correct or blank such cells."
+        if value.startswith(UNSAVED):
+            fault = f"a formula with no saved value{value.removeprefix(UNSAVED)}"
+            remedy = "Open the workbook in a spreadsheet, recalculate it and save it."
+        raise InputError(
+            Problem(_at(place, text), f"Data row {rows[0] + 1:,} holds {fault}{others}.", remedy)
+        )
+
+
+def is_null_word(text: pl.Series) -> pl.Series:
+    return text.str.to_lowercase().is_in(NULL_WORDS).fill_null(False)
 
 
 def is_missing(text: pl.Series) -> pl.Series:
@@ -154,6 +237,8 @@ def refuse_values(series: pl.Series, wrong: pl.Series, place: str, expected: str
 
 def _parse(text: pl.Series, place: str, decimal: str | None) -> tuple[pl.Series, pl.Series | None]:
     """The numbers, and which cells, if any, hold something else."""
+    if decimal is None and _points_mark_thousands(text):
+        refuse_open_points(text, place)
     plain = text.cast(pl.Float64, strict=False)
     if plain.null_count() == text.null_count() and not (
         decimal == "," and text.str.contains(".", literal=True).any()
@@ -181,6 +266,22 @@ def _parse(text: pl.Series, place: str, decimal: str | None) -> tuple[pl.Series,
     digits = digits.str.replace("%", "e-2", literal=True).set(~fits[mark or "."].fill_null(False), None)
     numbers = digits.cast(pl.Float64, strict=False)
     return numbers, numbers.is_null() & ~is_missing(bare)
+
+
+def _open_points(text: pl.Series) -> pl.Series:
+    """The values with a point, if every number in the column could be whole with points between thousands."""
+    for part in (text.head(1_000), text):  # most columns are settled by their first rows
+        if part.str.contains(r"\d{4}|\d,\d|\.\d\d?\b|\b0\.|\.\d+\.|\d[eE][+-]?\d|%").any():
+            return pl.Series(dtype=pl.Boolean)
+    return text.str.contains(r"^\P{L}*\d\.\d{3}\P{L}*$|^(EUR ?)\d+\.\d{3}$|^\d+\.\d{3} ?EUR$")
+
+
+def _points_mark_thousands(text: pl.Series) -> bool:
+    """Whether it seems so: 1.036 stands beside 987, or has a currency sign."""
+    if not text.str.contains(".", literal=True).any() or not _open_points(text).any():
+        return False
+    hundreds = text.str.contains(r"^\D*\d{3}\D*$").sum()
+    return hundreds >= FEWEST_HUNDREDS or text.str.contains("[£$€]|EUR").any()
 
 
 def _bare(text: pl.Series) -> pl.Series:

@@ -32,6 +32,9 @@ def inconsistencies(spec: Spec) -> Faults:
 def _portfolio(spec: Spec) -> Faults:
     book = spec.portfolio
     yield from _repeats(("portfolio", "factors"), book.factors)
+    for n, name in enumerate(book.numeric):
+        if name in book.categorical:
+            yield Fault(("portfolio", "numeric", n), f"'{name}' is also categorical.", "Keep it in one list.")
     if book.exposure is None and book.exposure_unit != "years":
         cause = f"The unit is {book.exposure_unit}, but no exposure column is named."
         yield Fault(("portfolio", "exposure_unit"), cause, "Add portfolio.exposure.")

@@ -12,7 +12,7 @@ from fairaudit.errors import InputError, Problem
 from fairaudit.spec.consistency import inconsistencies
 from fairaudit.spec.defaults import fill_defaults
 from fairaudit.spec.document import read_document
-from fairaudit.spec.paths import expand, input_paths, map_paths, relative
+from fairaudit.spec.paths import delta_log, expand, input_paths, map_paths, relative
 from fairaudit.spec.schema import Key, Spec, place
 from fairaudit.spec.suggest import nearest
 from fairaudit.spec.validation import Fault, validate
@@ -68,7 +68,8 @@ def spec_schema() -> dict[str, Any]:
 
 def input_files(spec: Spec) -> list[Path]:
     """Every file that the run reads, once each, with folders and globs expanded."""
-    return list(dict.fromkeys(file for _, path in input_paths(spec) for file in expand(path)))
+    paths = [path for _, path in input_paths(spec)]
+    return list(dict.fromkeys(file for path in paths for file in (*expand(path), *delta_log(path))))
 
 
 def _build(data: Any, base: Path, need_files: bool) -> tuple[Spec | None, list[Fault]]:

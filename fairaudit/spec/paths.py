@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
@@ -13,24 +14,46 @@ from fairaudit.spec.schema import Key, Spec
 S = TypeVar("S", bound=BaseModel)
 
 
-def expand(path: Path) -> list[Path]:
-    """The files behind a file, folder or glob, sorted; none if it matches nothing.
+# Markers, checksums, lock files and unfinished writes. A partition's name may start with `_`.
+NOT_DATA = re.compile(
+    r"^(\.|_[^=]*$|~\$|thumbs\.db$|desktop\.ini$)|(\.(tmp|temp|crc|inprogress|crdownload|partial|part)|~"
+    r"|\._copying_|\$folder\$)$",
+    re.IGNORECASE,
+)
+DELTA_LOG = "_delta_log"
 
-    Names that start with `_` or `.` are left out: Spark and Hive keep markers and checksums under them.
-    """
+
+def top_folder(path: Path) -> Path:
+    """The path if it is a folder, or else the last folder before its file or pattern."""
     # os.path answers False for a name that the system refuses, where pathlib raises.
+    return next((folder for folder in (path, *path.parents) if os.path.isdir(folder)), Path())
+
+
+def expand(path: Path) -> list[Path]:
+    """The data files behind a file, folder or glob, sorted; none if it matches nothing.
+
+    Only `*`, `**` and `?` make a pattern. Brackets are part of a name, as in `Q1 [final]`.
+    """
     if os.path.isfile(path):
         return [path]
-    if os.path.isdir(path):
-        entries = [path / name for name in glob.glob("*", root_dir=path)]
-    else:
-        # Brackets in the folders that lead to the pattern are part of their names.
-        root = next((parent for parent in path.parents if os.path.isdir(parent)), Path())
-        pattern = str(path.relative_to(root))
-        matches = glob.glob(pattern, root_dir=root, recursive=True) if "\0" not in pattern else []
-        entries = [root / name for name in matches if root / name != path]
-    visible = [entry for entry in entries if not entry.name.startswith("_") and os.path.exists(entry)]
-    return sorted({file for entry in visible for file in expand(entry)})
+    root = top_folder(path)
+    pattern = Path("*") if root == path else path.relative_to(root)
+    if "\0" in str(pattern):
+        return []
+    names = glob.glob(str(pattern).replace("[", "[[]"), root_dir=root, recursive=True)
+    entries = [
+        root / name
+        for name in names
+        if not any(NOT_DATA.search(part) and part not in pattern.parts for part in Path(name).parts)
+    ]
+    return sorted(
+        {file for entry in entries if entry != path and os.path.exists(entry) for file in expand(entry)}
+    )
+
+
+def delta_log(path: Path) -> list[Path]:
+    """The files that say which parts of a Delta table are current. None for any other path."""
+    return expand(top_folder(path) / DELTA_LOG) if not os.path.isfile(path) else []
 
 
 def relative(file: Path, folder: Path) -> str:

@@ -56,7 +56,7 @@ class ClaimsSpec(Section):
 class PortfolioSpec(Section):
     path: Path | None = Field(
         default=None,
-        description="The book: a Parquet, CSV or xlsx file, a folder of Parquet parts or a glob. "
+        description="The book: a Parquet, CSV or xlsx file, a folder of parts, a Delta table or a glob. "
         "Only the Python API, given a frame, does without it.",
     )
     sheet: Name | None = Field(default=None, description="The sheet to read, in a workbook with several.")
@@ -110,6 +110,7 @@ class PortfolioSpec(Section):
     )
     factors: list[Name] = Field(min_length=1, max_length=limits.FACTORS, description="The rating factors.")
     categorical: list[Name] = Field(default=[], description="Numeric columns whose values are labels.")
+    numeric: list[Name] = Field(default=[], description="Columns that are quantities, and never labels.")
     filter: Name | None = Field(
         default=None,
         max_length=limits.FILTER_CHARACTERS,

@@ -179,7 +179,7 @@ def test_a_workbook_that_drops_last_digits_keeps_the_order(tmp_path):
         ("a.csv", "a,b\n1,\0\n", "not text"),
         ("a.csv", "a,a\n1,2\n", "More than one column is named 'a'"),
         ("a.csv", "a,b\n" + "1,2\n" * 9 + "St Ives, East,2\n", "Data row 10 has more cells"),
-        ("a.csv", 'a,b\n"1,2\n3,4\n', "cannot be read"),
+        ("a.csv", 'a,b\n"1,2\n3,4\n', "quote mark on line 2"),
         ("a.parquet", "PAR1 cut short", "cannot be read"),
         ("a.xlsx", "a,b", "cannot be read"),
     ],

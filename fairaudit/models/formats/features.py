@@ -11,6 +11,7 @@ import polars as pl
 
 from fairaudit.errors import InputError, Problem
 from fairaudit.models.formats.levels import as_number, match_levels
+from fairaudit.reading.values import is_null_word
 from fairaudit.stats.arrays import Floats
 
 CHUNK_CELLS = 4_000_000  # 32 MB of floats at a time, whatever the size of the book
@@ -56,8 +57,8 @@ def numbers(values: pl.Series, place: str) -> pl.Series:
     labels = distinct(values)
     parsed = pl.Series([as_number(label) for label in labels], dtype=pl.Float64)
     result = translate(values, labels, parsed)
-    if parsed.has_nulls():
-        text = listed(values.filter(result.is_null() & values.is_not_null()))
+    if parsed.has_nulls() and (unread := result.is_null() & ~missing(values)).any():
+        text = listed(values.filter(unread))
         cause = f"The model takes '{values.name}' as a number, but the book has {text}."
         remedy = "Give the column as the model saw it in training, or give the model's scores as a `column`."
         raise InputError(Problem(place, cause, remedy))
@@ -72,6 +73,10 @@ def positions(values: pl.Series, levels: Sequence[object]) -> pl.Series:
 
 
 def missing(values: pl.Series) -> pl.Series:
+    """With the rows that hold a word such as NA or NULL. A model may still have that as a level."""
+    if values.dtype in (pl.String, pl.Enum):
+        labels = distinct(values)
+        return values.is_in(labels.filter(is_null_word(labels.cast(pl.String))).implode()).fill_null(True)
     return values.is_nan().fill_null(True) if values.dtype.is_float() else values.is_null()
 
 

@@ -40,7 +40,7 @@ class Axis:
             slots = (
                 positions(values, self.levels).cast(pl.Int32).fill_null(self.other).to_numpy(writable=True)
             )
-        slots[missing(values).to_numpy()] = self.missing
+        slots[missing(values).to_numpy() & (bool(self.edges) | (slots == self.other))] = self.missing
         return slots
 
 

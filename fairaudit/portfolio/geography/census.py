@@ -52,7 +52,7 @@ def read_census(path: Path, chosen: Sequence[str] | None, place: str, groups_pla
     def refuse(cause: str) -> InputError:
         return InputError(Problem(place, f"{path.name} {cause}", DOWNLOAD))
 
-    source = open_table(path)
+    source = open_table(path, records=False)
     with reading(source.place):
         # Nomis follows each count with a rounded column, and names them all "%".
         table = source.scan([name for name in source.columns if plain(name)]).cast(pl.String).collect()
