@@ -15,6 +15,7 @@ from fairaudit.reading.header import absent_column, find_column
 from fairaudit.reading.levels import to_levels
 from fairaudit.reading.table import open_table, reading
 from fairaudit.reading.values import to_date, to_id, to_number
+from fairaudit.results.records import SMALLEST_CELL
 from fairaudit.spec.schema import ClaimsSpec, Spec
 from fairaudit.spec.suggest import listing
 from fairaudit.stats.arrays import Codes, Flags, Floats, totals
@@ -70,11 +71,12 @@ def read_claims(
         names = pl.Series(named.coding.labels).gather(named.codes)
         perils = pl.DataFrame({"row": placed.row, "peril": names, "amount": parts["claim_amount"] * factor})
     rows_of_claim = np.bincount(placed.claim, minlength=matched.height)
+    uncovered = matched.filter(rows_of_claim == 0)
     facts = {
         "orphan_claims": orphans.height,
         "orphan_amount": _total(orphans),
-        "uncovered_claims": int(np.count_nonzero(rows_of_claim == 0)),
-        "uncovered_amount": _total(matched.filter(rows_of_claim == 0)),
+        "uncovered_claims": uncovered.height,
+        "uncovered_amount": _total(uncovered) if uncovered["id"].n_unique() >= SMALLEST_CELL else None,
         "shared_claims": int(np.count_nonzero(rows_of_claim > 1)) if book.claims.date else 0,
         "listed_claims": listed.height,
         "null_claims": matched["amount"].null_count(),

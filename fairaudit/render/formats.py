@@ -49,6 +49,11 @@ def day(when: date | str | None) -> str:
     return f"{when.day} {when:%B %Y}" if when else BLANK
 
 
+def month(when: str) -> str:
+    """From `2026-01`."""
+    return f"{date.fromisoformat(f'{when}-01'):%B %Y}"
+
+
 def listing(names: Iterable[object], most: int = 8) -> str:
     words = [str(name) for name in names]
     if len(words) > most:

@@ -88,6 +88,47 @@ def test_a_book_of_renewals_only_tests_tenure_nil_too() -> None:
     assert result.findings.filter(check="renewal_gap")["reason"].to_list() == ["no_new_business"]
 
 
+def test_later_renewals_are_compared_with_the_reference_tenure() -> None:
+    premium = COST * pl.when(TENURE == 0).then(1.0).when(TENURE == 1).then(1.3).otherwise(1.3 * 1.01)
+    result = renewals(premium, pl.col("premium") - (ID == 1), reference_tenure=1)
+    assert result.tables["renewal_gaps"]["adjusted_gap"].to_numpy() == pytest.approx(1.01)
+    assert result.tables["tenure"]["adjusted_gap"][:3].to_list() == pytest.approx([1 / 1.3, 1, 1.01])
+    assert set(result.findings.filter(check="renewal_gap")["status"]) == {"green"}
+    assert result.tables["enbp"]["breaches"].item() == 1  # a first renewal still answers to its ENBP
+
+
+def three_years(**roles: object) -> AuditResult:
+    """600 policies renew each July. 20 are 10 over their ENBP from 2024, and all change car each February."""
+    terms = pl.DataFrame({"id": range(600)}).join(pl.DataFrame({"year": [2023, 2024, 2025]}), how="cross")
+    rows = pl.concat(
+        terms.with_columns(start=pl.date(pl.col("year") + later, month, 1), years=years, car=later)
+        for later, month, years in ((0, 7, 0.59), (1, 2, 0.41))
+    ).with_columns(tenure=(pl.col("year") - 2022 + ID % 12).clip(1, 10), sex=ID % 2, cost=400.0 + ID)
+    over = 10.0 * ((ID < 20) & (pl.col("year") > 2023))
+    rows = rows.with_columns(premium=1.4 * COST).with_columns(enbp=pl.col("premium") - over)
+    spec = {
+        "portfolio": {"id": "id", "date": "start", "exposure": "years", "factors": ["car"]}
+        | {"premium": "premium", "expected_cost": "cost", **roles},
+        "protected": {"sex": {}},
+        "renewal": {"tenure": "tenure", "enbp": "enbp"},
+    }
+    return Book(rows, spec).audit("renewal")
+
+
+def test_each_term_is_one_renewal_in_the_year_that_it_renewed() -> None:
+    result = three_years()
+    assert result.tables["enbp"].select("tested", "breaches", "excess").row(0) == (1800, 40, 400)
+    years = result.tables["enbp_years"].select("year", "tested", "enbp_breaches", "enbp_excess")
+    assert years.rows() == [("2023", 600, 0, 0), ("2024", 600, 20, 200), ("2025", 600, 20, 200)]
+    assert (result.tables["tenure"]["enbp_breaches"].sum(), result.facts["years"]) == (40, 3)
+
+
+def test_tax_is_no_part_of_the_margin() -> None:
+    tables = three_years(premium_tax=0.12).tables
+    for name, column in (("tenure", "margin"), ("tenure", "margin_low"), ("tenure_segments", "margin")):
+        assert tables[name][column].drop_nulls().to_numpy() == pytest.approx(1 - 1.12 / 1.4)
+
+
 @pytest.mark.skipif(not REAL.is_dir(), reason=f"no public books in {REAL}")
 def test_eudirectlapse_ratios() -> None:
     spec = {

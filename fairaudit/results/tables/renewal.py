@@ -10,7 +10,8 @@ TABLES = (
         count="policies",
         additive="exposure enbp_breaches enbp_excess",
         figures="mean_premium mean_cost margin± raw_gap± adjusted_gap±",
-        note="The gaps are against the lowest tenure, and `adjusted_gap` is at equal expected cost",
+        note="The gaps are against the reference tenure, or else the lowest, and `adjusted_gap` is at equal "
+        "expected cost. `margin` is on the premium less tax",
         core="tenure policies mean_premium mean_cost margin enbp_breaches enbp_excess",
     ),
     Table(
@@ -41,7 +42,15 @@ TABLES = (
         count=None,
         additive="",
         figures="tested untested breaches share excess",
-        note="Renewals, and their total `excess`",
+        note="Renewals, one for each policy term, and their total `excess`",
+    ),
+    Table(
+        name="enbp_years",
+        row="Year of renewal",
+        labels="year",
+        count="policies",
+        additive="tested enbp_breaches enbp_excess",
+        figures="",
     ),
     Table(
         name="enbp_bands",
