@@ -17,7 +17,6 @@ from fairaudit.results.records import SMALLEST_CELL
 from fairaudit.stats.additive import fit_additive
 from fairaudit.stats.arrays import Codes, Flags, Floats, totals
 
-SWEEPS = 40  # at most, of the additive fit; it stops once its error no longer falls
 NO_EFFECT = 1e-6  # a fitted log relativity below this is rounding
 
 
@@ -95,9 +94,7 @@ class RatingBasis:
         logs = np.log(self.price[sample] / (1 if self.cost is None else self.cost[sample]))
         slots = np.array([self.levels(name).slots[sample] for name in self.axes], np.int32)
         shapes = [(axis.size, bool(axis.edges)) for axis in self.axes.values()]
-        effects = (
-            fit_additive(slots, shapes, logs, weight, "normal", sweeps=SWEEPS)[0].effects if shapes else ()
-        )
+        effects = fit_additive(slots, shapes, logs, weight, "normal")[0].effects if shapes else ()
         fitted = {}
         for (name, axis), effect in zip(self.axes.items(), effects, strict=True):
             exposure = self.levels(name).exposure

@@ -19,7 +19,6 @@ from fairaudit.stats.additive import fit_additive
 from fairaudit.stats.arrays import Codes, Floats, divide, totals
 from fairaudit.stats.estimate import ROUNDING
 
-SWEEPS = 40
 # At this R² the tables leave 7% of the log price's deviation, and trees are not worth fitting.
 ADDITIVE_ENOUGH = 0.995
 SURROGATE_SHAP_ROWS = 5_000
@@ -72,7 +71,7 @@ def _tables(
 ) -> tuple[dict[str, Floats], Floats, float]:
     """Effects by level, the residuals, and their variance allowing for the levels fitted."""
     matrix = np.array([codes[: len(y)] for codes in columns.values()], np.int32)
-    fit, freedom = fit_additive(matrix, shapes, y, weight, "normal", sweeps=SWEEPS)
+    fit, freedom = fit_additive(matrix, shapes, y, weight, "normal")
     residual = y - fit.predict(matrix)
     variance = weight @ residual**2 / weight.sum() / max(1 - freedom / len(y), 0.02)
     return dict(zip(columns, fit.effects, strict=True)), residual, float(variance)

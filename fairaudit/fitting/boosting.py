@@ -6,13 +6,20 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fairaudit.stats.arrays import Codes, Floats
+from fairaudit.stats.arrays import Codes, Floats, divide
+from fairaudit.stats.interactions import MOST_ROWS, find_interactions
+from fairaudit.stats.ties import rounded
 
 if TYPE_CHECKING:
     from lightgbm import Booster
 
 WIDEST = 101  # trees overfit a factor with more levels, so those stay with the additive fit
 BOOSTING_ROWS = 150_000
+ROUNDS, PATIENCE = 120, 8  # boosting stops after PATIENCE rounds with no gain on the rows held out
+LEAD_IN = 3  # rounds for each interaction that the screen finds
+# What trees are given is rounded to this many bits, or 0.01%. One split that goes another way changes every
+# later tree, and with so coarse a grid the last bit of an input all but never reaches them.
+BITS = 14
 
 
 def boosting_sample(rate: Floats) -> tuple[Codes, Floats]:
@@ -42,6 +49,30 @@ def booster(text: str) -> "Booster":
     return Booster(model_str=text)
 
 
+def _coarse(values: Floats) -> Floats:
+    """Relative to the typical size too, since a residual near nil is the difference of larger figures."""
+    step = 2.0 ** (np.frexp(rounded(np.nanmean(abs(values), keepdims=True)))[1] - BITS)
+    return rounded(np.round(values / step) * step, BITS)
+
+
+def _lead_in(
+    matrix: Floats, nominal: list[int], y: Floats, weight: Floats, start: Floats, objective: str
+) -> list[list[float]]:
+    """For each of the first rounds, 1 for the factors that its tree may use.
+
+    Once the additive fit has the factors' own effects, no first split gains anything, even on the factors
+    of a strong interaction. Trees would follow noise, and stop early. Held to those factors, they find it.
+    """
+    noisy = objective == "poisson"
+    fitted, variance = (np.exp(start),) * 2 if noisy else (start, np.ones(len(y)))
+    codes = [np.unique(column, return_inverse=True)[1] for column in matrix[:MOST_ROWS].T]
+    shapes = [(int(column.max()) + 1, j not in nominal) for j, column in enumerate(codes)]
+    residual, mass = divide(y - fitted, variance, 0)[None, :MOST_ROWS], (weight * variance)[:MOST_ROWS]
+    # Claims are too noisy to show a triple.
+    found, _ = find_interactions(codes, shapes, residual, mass, triples=not noisy)
+    return [[float(j in each.factors) for j in range(len(codes))] for each in found for _ in range(LEAD_IN)]
+
+
 def boost(
     matrix: Floats, nominal: list[int], y: Floats, weight: Floats, start: Floats, check: Codes, objective: str
 ) -> str | None:
@@ -52,6 +83,8 @@ def boost(
     check = check[weight[check] > 0]
     if len(check) < 200 or not y[train].any():
         return None
+    y, weight, start = _coarse(y), rounded(weight, BITS), _coarse(start)
+    matrix = np.column_stack([_coarse(c) if (c % 1 > 0).any() else c for c in matrix.T])
     noisy = objective == "poisson"
     settings = {
         "objective": objective,
@@ -70,6 +103,11 @@ def boost(
         lightgbm.Dataset(matrix[r], y[r], weight=weight[r], init_score=start[r], categorical_feature=nominal)
         for r in (train, check)
     )
-    stop = lightgbm.early_stopping(8, verbose=False)
-    fitted = lightgbm.train(settings, fitting, 120, [checking.set_reference(fitting)], callbacks=[stop])
+    lead_in = _lead_in(matrix[train], nominal, y[train], weight[train], start[train], objective)
+    allowed = (lead_in + [[1.0] * matrix.shape[1]] * ROUNDS)[:ROUNDS]
+    callbacks = [
+        lightgbm.reset_parameter(feature_contri=allowed),
+        lightgbm.early_stopping(PATIENCE + len(lead_in), verbose=False),
+    ]
+    fitted = lightgbm.train(settings, fitting, ROUNDS, [checking.set_reference(fitting)], callbacks=callbacks)
     return fitted.model_to_string() if fitted.best_iteration > 2 else None

@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 
 from fairaudit.portfolio.book import Portfolio
 from fairaudit.stats.arrays import Codes, Floats
+from fairaudit.stats.ties import TIE, first_largest
 
 ANCHORS, POOL = 1000, 4000
 
@@ -29,9 +30,11 @@ def near_neighbours(portfolio: Portfolio, factors: tuple[str, ...]) -> tuple[Cod
     distance = cdist(number[:ANCHORS], number, "cityblock") + cdist(label[:ANCHORS], label, "hamming") * len(
         labels
     )
-    distance[distance < 1e-9] = np.inf
+    distance[distance < TIE] = np.inf
     nearest = distance.min(axis=1)
     anchors = np.flatnonzero(np.isfinite(nearest))
     return (
-        (anchors, distance.argmin(axis=1)[anchors], nearest[anchors] / len(factors)) if len(anchors) else None
+        (anchors, first_largest(-distance.T)[anchors], nearest[anchors] / len(factors))
+        if len(anchors)
+        else None
     )

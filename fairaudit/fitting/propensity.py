@@ -125,7 +125,7 @@ def fit_propensity(design: Design, groups: Groups) -> Predictability | None:
         seen = seen if seen.any() else weight
         sides = [1] if attribute.size == 2 else range(attribute.size)
         return tuple(
-            fit_additive(terms, shapes, 1.0 * (group == g), seen, "binomial", unit, 5)[0] for g in sides
+            fit_additive(terms, shapes, 1.0 * (group == g), seen, "binomial", unit)[0] for g in sides
         )
 
     with ThreadPoolExecutor(FOLDS) as pool:

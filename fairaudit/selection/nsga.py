@@ -15,10 +15,12 @@ from pymoo.util.nds.non_dominated_sorting import NonDominatedSorting
 from fairaudit.stats.arrays import Codes, Floats
 
 SMALLEST_WEIGHT = 0.01  # no one would deploy a model for less
+DECIMALS = 9  # to which objectives are compared, so that rounding breaks no tie and steers no search
 
 
 def non_dominated(costs: Floats) -> Codes:
     """The rows on the front, with repeats dropped in favour of the earliest."""
+    costs = costs.round(DECIMALS)
     first = np.sort(np.unique(costs, axis=0, return_index=True)[1])
     return np.sort(first[NonDominatedSorting().do(costs[first], only_non_dominated_front=True)])
 
@@ -31,7 +33,7 @@ def _blend(genes: Floats) -> Floats:
 
 def _fittest(costs: Floats, count: int) -> Codes:
     """The best rows in order: by front, and then by how much room each has."""
-    kept = []
+    costs, kept = costs.round(DECIMALS), []
     for front in NonDominatedSorting().do(costs, n_stop_if_ranked=count):
         kept.append(front[np.argsort(-calc_crowding_distance(costs[front]), kind="stable")])
     return np.concatenate(kept)[:count]
@@ -49,7 +51,7 @@ def search(
     costs = cost(_blend(genes))
     low, high, pairs = np.zeros(candidates), np.ones(candidates), (population + 1) // 2
     spread, half = np.full((pairs, 1), 15.0), np.full((pairs, 1), 0.5)
-    reach, chance = np.full(2 * pairs, 20.0), np.full(2 * pairs, 1 / candidates)
+    mutation_index, mutation_rate = np.full(2 * pairs, 20.0), np.full(2 * pairs, 1 / candidates)
     for generation in range(generations):
         kept = _fittest(costs, population)
         genes, costs = genes[kept], costs[kept]
@@ -58,6 +60,8 @@ def search(
         # The rows are in order of fitness, so the lower of two draws wins a binary tournament.
         parents = genes[rng.integers(len(genes), size=(2, 2, pairs)).min(axis=0)]
         children = cross_sbx(parents, low, high, spread, half, half, random_state=rng).reshape(-1, candidates)
-        children = mut_pm(children, low, high, reach, chance, at_least_once=False, random_state=rng)
+        children = mut_pm(
+            children, low, high, mutation_index, mutation_rate, at_least_once=False, random_state=rng
+        )
         genes, costs = np.vstack([genes, children]), np.vstack([costs, cost(_blend(children))])
     return _blend(genes)

@@ -15,11 +15,20 @@ from scipy.special import expit, logit
 
 from fairaudit.stats.arrays import Codes, Floats, totals
 from fairaudit.stats.compiled import compiled
+from fairaudit.stats.convergence import not_converged
+from fairaudit.stats.ties import TIE
 
 Family = Literal["normal", "poisson", "binomial"]
 KNOTS = 8  # of the curve under an ordered factor; its levels' own effects take up the rest
 # Twice the gain in log likelihood that a factor must show. One with no effect passes at most 16% of the time.
 LEAST_EVIDENCE = 1
+# Backfitting stops when a sweep gains less in chi-squared than noise would on one degree of freedom, plus
+# this share of those spent: the fit then moves by a fraction of its own standard error.
+SETTLED = 0.05
+# A price is often additive exactly, and has no noise. Its fit stops when a sweep takes under this share off
+# the residual variance, or leaves under EXACT, which is 0.001% of the price.
+SETTLED_VARIANCE, EXACT = 0.005, 1e-10
+SWEEPS = 100
 GRID = np.r_[0, 10.0 ** np.arange(-2, 13, 0.5)]  # prior variance, over that of a typical level's mean
 
 
@@ -74,7 +83,9 @@ def shrink(information: Floats, score: Floats, ordered: bool) -> tuple[Floats, f
         basis = _ramps(len(score))
         basis = basis - information @ basis / information.sum()
         eigenvalues, eigenvectors = np.linalg.eigh(basis.T * information @ basis)
-        eigenvalues, projected = np.maximum(eigenvalues, 0), score @ basis @ eigenvectors
+        # The trend is the sum of the ramps, so one eigenvalue at least is nil but for rounding.
+        real = eigenvalues > TIE * information.sum()
+        eigenvalues, projected = eigenvalues * real, score @ basis @ eigenvectors * real
         variance = _best_variance(eigenvalues, projected)
         gain = variance / (1 + variance * eigenvalues)
         curve, freedom = basis @ eigenvectors @ (gain * projected), float(gain @ eigenvalues)
@@ -109,7 +120,6 @@ def fit_additive(
     weight: Floats,
     family: Family,
     unit: Codes | None = None,
-    sweeps: int = 4,
 ) -> tuple[Additive, float]:
     """Fit the mean of `y`; also give the degrees of freedom spent.
 
@@ -124,7 +134,7 @@ def fit_additive(
     order = np.argsort([size for size, _ in shapes], kind="stable")
     units = len(y) if unit is None else int(np.count_nonzero(np.diff(unit))) + 1
     freedom, linear, settled = 0.0, np.full(len(y), intercept), np.inf
-    for _ in range(sweeps):
+    for _ in range(SWEEPS):
         if family == "normal":
             fitted, curvature = linear, weight
         elif family == "poisson":
@@ -135,11 +145,11 @@ def fit_additive(
         gradient = weight * (y - fitted)
         residual = gradient if unit is None else totals(unit, gradient)
         dispersion = max(residual @ residual / curvature.sum() / max(1 - freedom / units, 0.02), 1e-12)
-        if family == "normal" and dispersion > 0.995 * settled:
+        if family == "normal" and not EXACT < dispersion < (1 - SETTLED_VARIANCE) * settled:
             break
         settled, freedom, level = dispersion, 0.0, gradient.sum() / curvature.sum()
         intercept += level
-        moved = order[0]
+        moved, gained = order[0], 0.0
         change = np.full(shapes[moved][0], level)
         for j in order:
             sums = np.zeros((shapes[j][0], 2))
@@ -149,8 +159,13 @@ def fit_additive(
             moved, change, freedom = j, effect - effects[j], freedom + spent
             if family != "normal":  # Newton's step overshoots where a rate is far from its start
                 change = np.where(change > 0, np.log1p(abs(change)), change).clip(-2.5, 2.5)
-            effects[j] = effects[j] + change
+            effects[j], gained = effects[j] + change, gained + change @ (2 * score - information * change)
         linear += change.take(codes[moved])
+        if family != "normal" and gained < 1 + SETTLED * freedom:
+            break
+    else:
+        not_converged("An additive fit", SWEEPS)
+
     if family == "poisson":
         intercept += float(np.log(max(mean, 1e-12) * weight.sum() / (weight @ np.exp(linear))))
     return Additive(float(intercept), tuple(effects)), freedom

@@ -12,6 +12,7 @@ from fairaudit.stats.additive import shrink
 from fairaudit.stats.arrays import Codes, Floats, cross, divide, totals
 from fairaudit.stats.estimate import BLOCKS, Estimate, jackknife
 from fairaudit.stats.ranks import mid_ranks
+from fairaudit.stats.ties import TIE
 
 # Level means cost next to nothing, so they take more folds than a model's fit, and each sees 80% of the rows.
 ENCODING_FOLDS = 5
@@ -182,7 +183,7 @@ def shap_score(
     >>> shap_score(np.array([-0.1 * male, row // 2 % 2]), male, False, weight, block).value.round(2)
     array([1., 0.])
     """
-    varies = np.ptp(contributions, axis=1) > 0
+    varies = np.ptp(contributions, axis=1) > TIE
     x = contributions if nominal else np.array([mid_ranks(c, weight) for c in contributions])
     x = (x - (x @ weight / weight.sum())[:, None]) * varies[:, None]
 

@@ -9,6 +9,8 @@ from fairaudit.stats.convergence import not_converged
 
 # Of the largest change in a fitted log mean. Newton's method squares the error, so what is left is rounding.
 TOLERANCE, ITERATIONS = 1e-10, 50
+# Proportional fitting stops when a sweep moves under this share of the exposure between groups.
+RAKED, SWEEPS = 1e-5, 1000
 FLAT = 1e-10  # prices that differ by less than this part of their size differ only by rounding
 
 
@@ -25,12 +27,19 @@ def joint_propensity(marginals: list[Floats], levels: Codes, shares: Floats, exp
     """
     joint = np.tile(shares, (len(exposure), 1))
     members = [np.eye(m.shape[1])[level] for m, level in zip(marginals, levels, strict=True)]
-    for sweep in range(30):
-        if sweep < 15:
-            for marginal, member in zip(marginals, members, strict=True):
+    weight = exposure / exposure.sum()
+    # Fitted marginals need not add up to the book's shares exactly, so the shares have the last word.
+    for margins in (list(zip(marginals, members, strict=True)), []):
+        for _ in range(SWEEPS):
+            before = joint.copy()
+            for marginal, member in margins:
                 joint *= divide(marginal, joint @ member, 1) @ member.T
-        joint *= shares / (exposure @ joint / exposure.sum())
-        joint /= joint.sum(axis=1, keepdims=True)
+            joint *= shares / (weight @ joint)
+            joint /= joint.sum(axis=1, keepdims=True)
+            if weight @ abs(joint - before).sum(axis=1) < RAKED:
+                break
+        else:
+            not_converged("The joint propensity", SWEEPS)
     return joint
 
 

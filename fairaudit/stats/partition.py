@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairaudit.stats.arrays import Codes, Floats, divide, totals
+from fairaudit.stats.ties import TIE, first_largest
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,9 @@ def partition(points: Floats, weight: Floats, depth: int) -> tuple[Partition, Co
         mass = totals(node, weight, size)
         means = divide([totals(node, v, size) for v in weighted], mass, 0)
         variances = divide([totals(node, v, size) for v in squared], mass, 0) - means**2
-        axes.append(variances.argmax(axis=0))
+        axes.append(first_largest(variances))  # two groups' propensities always tie
         # The nudge keeps a cell of identical points whole.
-        cuts.append(means[axes[-1], np.arange(size)] + 1e-9)
+        cuts.append(means[axes[-1], np.arange(size)] + TIE)
         node = _descend(points, node, axes[-1], cuts[-1])
     return Partition(tuple(axes), tuple(cuts)), node
 

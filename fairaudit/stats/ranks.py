@@ -7,10 +7,12 @@ import numpy as np
 
 from fairaudit.stats.arrays import Codes, Floats, divide, totals
 from fairaudit.stats.compiled import compiled
+from fairaudit.stats.ties import TIE, tied_levels
 
 EDGE_ROWS = 200_000  # band edges are a convention, so a sample sets them
 # Past this many, marks no longer fit in the processor's cache, and rows must come to them in rough order.
 CACHED_MARKS, DEAL_ROWS = 40_000, 1 << 21
+TIED_BITS = 1 << 16  # prices this many last bits apart, or 1e-11 of their size, are tied
 
 
 def mid_ranks(values: Floats, weight: Floats) -> Floats:
@@ -19,7 +21,7 @@ def mid_ranks(values: Floats, weight: Floats) -> Floats:
     >>> mid_ranks(np.array([10.0, 20, 20, 30]), np.ones(4))
     array([0.125, 0.5  , 0.5  , 0.875])
     """
-    _, level = np.unique(values, return_inverse=True)
+    _, level = tied_levels(values)
     mass = totals(level, weight)
     return np.asarray(((mass.cumsum() - mass / 2) / mass.sum())[level])
 
@@ -30,13 +32,15 @@ def quantiles(values: Floats, weight: Floats, levels: Floats) -> Floats:
     >>> quantiles(np.array([10.0, 20, 30]), np.array([1.0, 1, 8]), np.array([0.15, 0.5]))
     array([20., 30.])
     """
-    return np.asarray(np.quantile(values, levels, weights=weight, method="inverted_cdf"))
+    # A level that the weight reaches exactly must not hang on the last bit of a sum.
+    return np.asarray(np.quantile(values, levels * (1 - TIE), weights=weight, method="inverted_cdf"))
 
 
 def band_edges(values: Floats, weight: Floats, bands: int) -> Floats:
     """Upper edges that cut the weight into at most `bands` equal parts, keeping ties together."""
     values, weight = values[:EDGE_ROWS], weight[:EDGE_ROWS]
-    edges = np.unique(quantiles(values, weight, np.arange(1, bands) / bands))
+    edges = quantiles(values, weight, np.arange(1, bands) / bands)
+    edges = tied_levels(edges)[0] + TIE * abs(values).mean()
     return edges[edges < values.max()]
 
 
@@ -79,7 +83,7 @@ def _add_mass(bits: Codes, weight: Floats, marks: Codes, first: Codes, shift: in
                 end = middle
         k += marks[k] < bits[row]
         k += (marks[min(k, last)] < bits[row]) & (k <= last)
-        mass[2 * k + (marks[min(k, last)] == bits[row])] += weight[row]
+        mass[2 * k + (0 <= marks[min(k, last)] - bits[row] <= 2 * TIED_BITS)] += weight[row]
 
 
 def lift_scores(price: Floats, weight: Floats, claimed: Codes) -> Floats:
@@ -91,7 +95,10 @@ def lift_scores(price: Floats, weight: Floats, claimed: Codes) -> Floats:
         return np.zeros(0)
     # The bits of a positive float rise with it, roughly as its logarithm: a ready-made bucket number.
     bits, weight = np.ascontiguousarray(price, float).view(np.int64), np.ascontiguousarray(weight, float)
-    marks, mark = np.unique(bits[claimed], return_inverse=True)
+    exact, place = np.unique(bits[claimed], return_inverse=True)
+    starts = np.r_[True, np.diff(exact) > 2 * TIED_BITS]
+    # Each mark is the top of a narrow range of prices that are tied.
+    marks, mark = exact[starts] + TIED_BITS, (starts.cumsum() - 1).take(place)
     lowest, span = int(marks[0]), int(marks[-1] - marks[0])
     shift = (span // (12 * len(marks))).bit_length()
     first = np.r_[0, np.bincount((marks - lowest) >> shift).cumsum()].astype(np.int32)

@@ -9,6 +9,7 @@ from fairaudit.stats.arrays import Codes, Floats, chunks
 from fairaudit.stats.compiled import compiled
 from fairaudit.stats.estimate import BLOCKS, Estimate, jackknife
 from fairaudit.stats.ranks import EDGE_ROWS, quantiles
+from fairaudit.stats.ties import tied_levels
 
 # Of the total weight. Each term has its own intercept, so the normal equations are singular without it.
 # It shrinks the effect of a group with a share s of the weight by RIDGE / s.
@@ -36,7 +37,7 @@ def spline(values: Floats, weight: Floats, knots: int = 12) -> Term:
     Term(position=array([0.  , 0.25, 1.  ]), size=2)
     """
     inner = quantiles(values[:EDGE_ROWS], weight[:EDGE_ROWS], np.linspace(0.01, 0.99, knots))
-    at = np.unique(np.r_[values.min(), inner, values.max()])
+    at = tied_levels(np.r_[values.min(), inner, values.max()])[0]
     return Term(np.interp(values, at, np.arange(len(at))), len(at))
 
 

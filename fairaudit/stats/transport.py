@@ -3,6 +3,7 @@
 import numpy as np
 
 from fairaudit.stats.arrays import Codes, Floats, totals
+from fairaudit.stats.ties import rounded, tied_levels
 
 STEPS = 2000  # of the barycentre's quantile function
 EDGES = np.linspace(0, 1, STEPS + 1)
@@ -21,7 +22,7 @@ def barycentre_prices(price: Floats, weight: Floats, group: Codes) -> Floats:
     order = np.argsort(group, kind="stable")
     spans, barycentre = [], np.zeros(STEPS)
     for rows in np.split(order, np.bincount(group).cumsum()[:-1]):
-        values, level = np.unique(price[rows], return_inverse=True)
+        values, level = tied_levels(price[rows])
         mass = totals(level, weight[rows])
         ranks = np.r_[0, mass.cumsum()] / mass.sum()
         barycentre += np.diff(np.interp(EDGES, ranks, np.r_[0, (values * mass).cumsum()])) * STEPS
@@ -36,6 +37,7 @@ def barycentre_prices(price: Floats, weight: Floats, group: Codes) -> Floats:
 
 def barycentre_range(price: Floats, moved: Floats, group: Codes) -> tuple[Floats, Floats]:
     """The lowest and highest that each price would be moved to, were its policy in any of the groups."""
+    price = rounded(price)
     grid = np.unique(np.quantile(price, EDGES, method="nearest"))
     order = np.lexsort((price, group))
     members = np.split(order, np.bincount(group).cumsum()[:-1])

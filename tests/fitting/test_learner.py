@@ -103,3 +103,14 @@ def test_it_ranks_a_real_book_as_well_as_plain_lightgbm():
     effect = figure(found, "direct_effect", group="M")
     # A quasi-Poisson GLM in statsmodels, with sex and splines of the factors, gives these.
     assert (effect["value"], effect["low"], effect["high"]) == approx((0.975, 0.942, 1.009), abs=0.015)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_trees_find_a_chequerboard_among_idle_factors(seed):
+    """No first split gains anything, so the trees must not be left to stumble on it."""
+    rng, rows = np.random.default_rng(seed), 12_000
+    matrix = rng.integers(10, size=(rows, 12)) * 1.0
+    truth = np.where((matrix[:, 3] > 4) ^ (matrix[:, 8] > 4), 1.5, 0.5)
+    claims, check = rng.poisson(truth) * 1.0, np.arange(0, rows, 4)
+    trees = boosting.boost(matrix, [], claims, np.ones(rows), np.zeros(rows), check, "poisson")
+    assert distance(boosting.booster(trees).predict(matrix), truth) < 0.5 * np.log(truth).std()

@@ -17,7 +17,7 @@ def test_with_ample_data_the_fit_is_the_glm(family: Family) -> None:
     y, weight = draw[family](mean) * 1.0, rng.uniform(0.5, 1, 30_000)
     dummies = np.c_[np.eye(3)[codes[0]], np.eye(3)[codes[1], 1:]]
     glm = sm.GLM(y, dummies, distribution, var_weights=weight).fit()
-    fit, freedom = fit_additive(codes, [(3, False)] * 2, y, weight, family, sweeps=20)
+    fit, freedom = fit_additive(codes, [(3, False)] * 2, y, weight, family)
     assert fit.predict(codes) == pytest.approx(dummies @ glm.params, abs=0.01)
     assert 4 <= freedom <= 6
 
