@@ -85,7 +85,7 @@ def figure(found, measure, attribute="sex", **keys):
 
 def plain_gini(price, weight, actual):
     """1 - 2 x the area under the Lorenz curve, by the trapezium rule over distinct prices."""
-    level = np.unique(price, return_inverse=True)[1]
+    level = np.unique(np.log(price).round(10), return_inverse=True)[1]
     x, y = (np.r_[0, np.bincount(level, v).cumsum()] / v.sum() for v in (weight, actual))
     return 1 - 2 * np.trapezoid(y, x)
 

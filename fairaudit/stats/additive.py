@@ -25,6 +25,9 @@ LEAST_EVIDENCE = 1
 # Backfitting stops when a sweep gains less in chi-squared than noise would on one degree of freedom, plus
 # this share of those spent: the fit then moves by a fraction of its own standard error.
 SETTLED = 0.05
+# Where the factors all but fix the outcome, the noise vanishes as the fit goes on. It is taken to be at
+# least this share of what it was at the start.
+LEAST_NOISE = 0.01
 # A price is often additive exactly, and has no noise. Its fit stops when a sweep takes under this share off
 # the residual variance, or leaves under EXACT, which is 0.001% of the price.
 SETTLED_VARIANCE, EXACT = 0.005, 1e-10
@@ -134,6 +137,7 @@ def fit_additive(
     order = np.argsort([size for size, _ in shapes], kind="stable")
     units = len(y) if unit is None else int(np.count_nonzero(np.diff(unit))) + 1
     freedom, linear, settled = 0.0, np.full(len(y), intercept), np.inf
+    least = 0.0
     for _ in range(SWEEPS):
         if family == "normal":
             fitted, curvature = linear, weight
@@ -161,7 +165,8 @@ def fit_additive(
                 change = np.where(change > 0, np.log1p(abs(change)), change).clip(-2.5, 2.5)
             effects[j], gained = effects[j] + change, gained + change @ (2 * score - information * change)
         linear += change.take(codes[moved])
-        if family != "normal" and gained < 1 + SETTLED * freedom:
+        least = least or LEAST_NOISE * dispersion
+        if family != "normal" and gained * dispersion < (1 + SETTLED * freedom) * max(dispersion, least):
             break
     else:
         not_converged("An additive fit", SWEEPS)
