@@ -1,0 +1,21 @@
+"""Which of the segments that were tested are reported, and with what status."""
+
+import polars as pl
+
+from fairaudit.findings.statuses import ALPHA
+from fairaudit.results.codes import FLAGGED, Status
+from fairaudit.spec.schema import Threshold
+
+
+def flagged_segments(segments: pl.DataFrame, findings: pl.DataFrame, limit: Threshold) -> pl.DataFrame:
+    """The segments behind each flagged `segment_gap`, most money first.
+
+    One stands if its evidence is as strong as the finding's own, or passes the strictest of Holm's cutoffs.
+    """
+    flags = findings.filter(pl.col("status").is_in(FLAGGED), check="segment_gap")
+    flags = flags.select("attribute", price="subject", cutoff=pl.col("p").clip(ALPHA / len(findings)))
+    size = (pl.col("excess") - 1).abs()
+    status = pl.when(size >= limit.red).then(pl.lit(Status.red.value)).otherwise(pl.lit(Status.amber.value))
+    rows = segments.join(flags, on=["attribute", "price"], maintain_order="left")
+    rows = rows.filter(size >= limit.amber, pl.col("p") <= pl.col("cutoff") * (1 + 1e-9)).drop("cutoff")
+    return rows.with_columns(status=status).sort(pl.col("total").abs(), descending=True, maintain_order=True)

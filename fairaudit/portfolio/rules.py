@@ -1,0 +1,117 @@
+"""A segment of the book as a SQL condition, which `portfolio.filter` reads back as the same rows."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from fairaudit.portfolio.book import Factor, Portfolio
+from fairaudit.portfolio.encode import make_factor
+from fairaudit.portfolio.row_filter import comparable, quotable
+from fairaudit.reading.levels import distinct
+from fairaudit.spec.schema import Spec
+from fairaudit.stats.arrays import Codes, Floats
+from fairaudit.stats.segment_search import FEWEST_ROWS, Column
+
+MOST_LEVELS = 100  # of a label, the commonest: a rule names no other
+PRICE_BANDS = 20
+
+
+@dataclass(frozen=True)
+class Searchable:
+    """A column of the book, coded for the search on a sample of its rows."""
+
+    name: str
+    column: Column
+    edges: Sequence[float] | None = None  # of a number; level k holds edges[k - 1] <= value < edges[k]
+    examples: Codes | None = None  # of a label: a row of the book at each level
+    exhaustive: bool = False  # of a label: whether those levels are all that the book has
+
+    def condition(self, levels: Sequence[int], portfolio: Portfolio, spec: Spec) -> str:
+        name = identifier(self.name)
+        if self.edges is not None:
+            low = [f"{name} >= {literal(self.edges[levels[0] - 1])}"] if levels[0] else []
+            high = [f"{name} < {literal(self.edges[levels[-1]])}"] if levels[-1] < len(self.edges) else []
+            return " AND ".join(low + high) or f"{name} IS NOT NULL"
+        if self.examples is None:
+            return f"{name} IS NULL" if levels[0] else f"{name} IS NOT NULL"
+        values = comparable(portfolio.frame[self.name], spec).gather(self.examples)
+        taken = values.gather(levels)
+        left = values.filter(~np.isin(np.arange(len(values)), levels)).drop_nulls()
+        if self.exhaustive and 0 < len(left) < taken.count() - 1:
+            named = [_among(name, left, "<>", "NOT IN")]
+        else:
+            named = [_among(name, taken.drop_nulls(), "=", "IN")] if taken.count() else []
+        either = named + [f"{name} IS NULL"] * taken.has_nulls()
+        return either[0] if len(either) == 1 else f"({' OR '.join(either)})"
+
+
+def _among(name: str, values: pl.Series, one: str, several: str) -> str:
+    written = ", ".join(literal(value) for value in values.sort())
+    return f"{name} {one} {written}" if len(values) == 1 else f"{name} {several} ({written})"
+
+
+def identifier(name: str) -> str:
+    """Bare where SQL allows, since a YAML value that starts with a quote must end with it."""
+    try:
+        plain = re.fullmatch(r"[A-Za-z_]\w*", name) and pl.sql_expr(f"{name} = 1").meta.root_names() == [name]
+    except pl.exceptions.PolarsError:
+        plain = False
+    return name if plain else '"' + name.replace('"', '""') + '"'
+
+
+def literal(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, int | float):
+        return np.format_float_positional(value + 0.0, trim="-")
+    return "'" + str(value).replace("'", "''") + "'"
+
+
+def all_of(conditions: Sequence[str]) -> str:
+    rule = " AND ".join(conditions)
+    return f"({rule})" if rule.startswith('"') else rule
+
+
+def searchable(portfolio: Portfolio, name: str, rows: Codes) -> list[Searchable]:
+    """A number is searched by range, and again by whether it is missing."""
+    series, known = portfolio.frame[name], portfolio.factors.get(name)
+    if not series.dtype.is_numeric() or (known and not known.coding.ordered):
+        return _labels(series, known, rows)
+    factor = Factor(known.coding, known.codes[rows]) if known else make_factor(series.gather(rows))
+    size, missing = factor.coding.size, factor.codes == factor.coding.size - 1
+    ranges = [Searchable(name, Column(factor.codes, size, True), factor.coding.edges)] * (size > 2)
+    return ranges + [Searchable(name, Column(missing.astype(np.uint8), 3, False))] * bool(missing.any())
+
+
+def _labels(series: pl.Series, known: Factor | None, rows: Codes) -> list[Searchable]:
+    if known is None:
+        known = make_factor(series) if isinstance(series.dtype, pl.Enum) else None
+    if known is None:
+        return []
+    # The last code holds the missing values and the word "unknown", which a filter tells apart.
+    size = known.coding.size + 1
+    codes = known.codes[rows].astype(np.intp) + series.is_null().gather(rows).to_numpy()
+    counts = np.bincount(codes, minlength=size)
+    common = np.sort(np.argsort(-counts, kind="stable")[:MOST_LEVELS])
+    common = common[counts[common] >= FEWEST_ROWS]
+    first = np.zeros(size, np.intp)
+    first[codes[::-1]] = rows[::-1]
+    common = common[quotable(series.gather(first[common]))]
+    level = np.full(size, len(common), np.uint8)
+    level[common] = np.arange(len(common))
+    exhaustive = isinstance(series.dtype, pl.Enum) and len(common) == (
+        len(distinct(series.clear())[0]) - 1 + series.has_nulls()
+    )
+    column = Column(level[codes], len(common) + 1, False)
+    return [Searchable(series.name, column, examples=first[common], exhaustive=exhaustive)] * bool(len(common))
+
+
+def price_bands(name: str, price: Floats) -> list[Searchable]:
+    """Cut at round figures, so that no edge is one policy's price."""
+    cuts = np.quantile(price, np.arange(1, PRICE_BANDS) / PRICE_BANDS)
+    edges = sorted({float(f"{cut:.3g}") for cut in cuts})
+    codes = np.searchsorted(edges, price, side="right").astype(np.uint8)
+    return [Searchable(name, Column(codes, len(edges) + 2, True), edges)]

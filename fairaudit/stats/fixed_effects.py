@@ -1,0 +1,135 @@
+"""Least squares with an effect for every level of every factor, and none of them shrunk.
+
+A shrunk effect leaves part of its level in the residual, where it would pass for the effect of whatever
+goes with that level. An unshrunk one leaves none, however thin the levels are.
+"""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+from scipy.sparse import csr_array
+from scipy.sparse.linalg import LinearOperator, cg
+
+from fairaudit.stats.arrays import Codes, Floats, cross, divide, totals
+from fairaudit.stats.convergence import not_converged
+from fairaudit.stats.estimate import BLOCKS, Estimate, jackknife
+from fairaudit.stats.regression import RIDGE, RIDGE_PART
+
+DENSE_LEVELS = 1_500  # so many are solved directly, in a few hundredths of a second
+# Of each level's weight: factors share an intercept, so the equations are singular without it. Both this
+# and the tolerance leave less of a price than stats.estimate.ROUNDING.
+LEVEL_RIDGE, TOLERANCE, MOST_STEPS = 1e-9, 1e-8, 2_000
+
+
+def indicators(codes: Sequence[Codes], sizes: Sequence[int]) -> csr_array:
+    """Rows x levels, of 0 and 1: the factors' dummies, side by side."""
+    starts = np.cumsum([0, *sizes], dtype=np.int32)
+    places = np.column_stack([column + start for column, start in zip(codes, starts, strict=False)])
+    ends = np.arange(0, places.size + 1, len(codes), dtype=np.int32)
+    return csr_array((np.ones(places.size), places.ravel().astype(np.int32), ends), (len(places), starts[-1]))
+
+
+class FixedEffects:
+    """The within transformation, y - Z (Z'WZ)⁻¹ Z'W y, for the factors' dummies Z and weights W.
+
+    A regression between columns so transformed has the coefficients of one that includes Z (Frisch and
+    Waugh, 1933; Lovell, 1963). Conjugate gradients solve it, in one step unless a factor is very wide.
+
+    >>> area, cover = np.array([0, 0, 1, 1]), np.array([0, 1, 0, 1])
+    >>> FixedEffects([area, cover], [2, 2], np.ones(4)).within(np.array([1.0, 2, 3, 8])).round(6)
+    array([ 1., -1., -1.,  1.])
+    """
+
+    def __init__(self, codes: Sequence[Codes], sizes: Sequence[int], weight: Floats) -> None:
+        codes, sizes = [np.zeros(len(weight), np.uint8), *codes], [1, *sizes]
+        self.order = np.argsort(sizes, kind="stable")
+        codes, sizes = [codes[j] for j in self.order], [sizes[j] for j in self.order]
+        self.weight, self.dummies, self.starts = weight, indicators(codes, sizes), np.cumsum([0, *sizes])
+        mass = self.dummies.T @ weight
+        self.ridge = np.where(mass > 0, LEVEL_RIDGE * mass, 1.0)
+        self.diagonal = mass + self.ridge
+        narrow = int(np.searchsorted(self.starts, DENSE_LEVELS, "right")) - 1
+        gram = np.diag(self.diagonal[: self.starts[narrow]])
+        for a, b in combinations(range(narrow), 2):
+            pair = totals(cross(codes[a], codes[b], sizes[b]), weight, sizes[a] * sizes[b])
+            gram[self._levels(a), self._levels(b)] = pair.reshape(sizes[a], sizes[b])
+        self.cholesky = cho_factor(gram, check_finite=False)
+
+    def _levels(self, place: int) -> slice:
+        return slice(self.starts[place], self.starts[place + 1])
+
+    def _normal(self, effects: Floats) -> Floats:
+        return np.asarray(self.dummies.T @ (self.weight * (self.dummies @ effects)) + self.ridge * effects)
+
+    def _precondition(self, sums: Floats) -> Floats:
+        dense = len(self.cholesky[0])
+        solved = cho_solve(self.cholesky, sums[:dense], check_finite=False)
+        return np.concatenate([solved, sums[dense:] / self.diagonal[dense:]])
+
+    def _solve(self, y: Floats) -> Floats:
+        shape = (len(self.ridge),) * 2
+        normal, guess = (LinearOperator(shape, f, dtype=float) for f in (self._normal, self._precondition))
+        sums = self.dummies.T @ (self.weight * y)
+        effects, failed = cg(normal, sums, rtol=TOLERANCE, maxiter=MOST_STEPS, M=guess)
+        if failed:
+            not_converged("The fit of the factors' effects", MOST_STEPS)
+        return np.asarray(effects)
+
+    def within(self, y: Floats) -> Floats:
+        centred = y - self.weight @ y / self.weight.sum()
+        return np.asarray(centred - self.dummies @ self._solve(centred))
+
+    def effects(self, y: Floats) -> list[Floats]:
+        """Each factor's effect by level, up to a constant."""
+        solved = self._solve(y - self.weight @ y / self.weight.sum())
+        return [solved[self._levels(place)] for place in np.argsort(self.order)[1:]]
+
+
+def coefficients(columns: Floats, y: Floats, weight: Floats) -> Floats:
+    """Of weighted least squares on the rows of `columns`, which may be collinear."""
+    weighted = columns * weight
+    ridge = RIDGE * weight.sum() * np.eye(len(columns))
+    return np.asarray(np.linalg.solve(weighted @ columns.T + ridge, weighted @ y))
+
+
+def partial_out(columns: Floats, y: Floats, weight: Floats) -> Floats:
+    return np.asarray(y - coefficients(columns, y, weight) @ columns)
+
+
+def block_moments(columns: Floats, weight: Floats, block: Codes) -> Floats:
+    """Blocks x columns x columns: the weighted sums of products."""
+    order = np.argsort(block, kind="stable")
+    scaled = (columns * np.sqrt(weight)).T[order]
+    parts = np.split(scaled, np.cumsum(np.bincount(block, minlength=BLOCKS))[:-1])
+    return np.array([part.T @ part for part in parts])
+
+
+def slopes(moments: Floats, wanted: int, weight: float, retained: Any = 1.0, blocks: Any = BLOCKS) -> Estimate:
+    """The first `wanted` coefficients of the last column on the others; NaN where not identified.
+
+    `moments` are `block_moments`, and `weight` is their total weight. The jackknife does not refit fixed
+    effects, which have absorbed all but the share `retained` of the noise. So its variance is divided by
+    that share, as in HC2 (MacKinnon and White, 1985).
+
+    >>> x = np.tile([-1.0, 1], 200)
+    >>> slopes(block_moments(np.array([x, 0.03 * x]), np.ones(400), np.arange(400) // 4), 1, 400).value.round(6)
+    array([0.03])
+    """
+    ridge, eye = RIDGE * weight, np.eye(moments.shape[1] - 1)
+
+    def solve(sums: Floats) -> Floats:
+        inverse = np.linalg.solve(sums[:, :-1, :-1] + ridge * eye, eye[:, :wanted])
+        unidentified = ridge * np.diagonal(inverse, axis1=1, axis2=2) > RIDGE_PART
+        found = np.where(unidentified, np.nan, (inverse * sums[:, :-1, -1:]).sum(axis=1))
+        return widened(found, retained)
+
+    return jackknife(solve, moments, blocks=blocks)
+
+
+def widened(replicates: Floats, retained: Any) -> Floats:
+    """Jackknife replicates, the first from all the data, with their variance divided by `retained`."""
+    moved = divide(replicates[1:] - replicates[0], np.sqrt(np.maximum(retained, 0)))
+    return np.concatenate([replicates[:1], replicates[0] + moved])

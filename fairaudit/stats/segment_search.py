@@ -1,0 +1,249 @@
+"""The part of a book in which the slope of a price on an attribute stands out: search, then test.
+
+A segment is a few conditions, each a range of an ordered column or a set of a nominal one's levels. With b
+and I the slope inside it and its information, and b' and I' those of the rest, its score is
+
+    min(b² I, (b - b')² I I' / (I + I')) / σ²,    or nil unless b and b - b' have one sign,
+
+the likelihood ratio for a gap that is both real and wider than elsewhere. Each condition is charged twice
+the log of the number like it, which is what the best of so many scores on noise (Rissanen, 1978).
+
+The search is a beam (Clark and Niblett, 1989) over histograms of the codes. The best set of levels is a
+run of them in order of slope (Fisher, 1958), so one cumulative sum scores every condition at a node.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import gammaln
+
+from fairaudit.stats.arrays import Codes, Flags, Floats, divide, totals
+from fairaudit.stats.estimate import BLOCKS, Estimate, jackknife
+from fairaudit.stats.fixed_effects import indicators, widened
+
+DEPTH = 3  # conditions: a longer rule is no longer one that a person could have written
+BEAM = 8
+MOST_SEGMENTS = 3
+# The least information in a segment, and in what each condition leaves out, as so many typical rows. It is
+# 25 policies of each of two equal groups, and keeps any published cell and difference above ten.
+FEWEST_ROWS = 50
+SIZEABLE = 0.1  # of the information: a segment this large is measured well enough to be cleared
+# A residual price has a spread of at least this: rounding £300 to the penny gives a tenth as much.
+LEAST_NOISE = 1e-4
+COARSE_CUTS = 16  # a range closed at both ends starts on so coarse a grid, and is then refined
+
+
+class Column(NamedTuple):
+    """The last code is for rows that no condition on the column takes in."""
+
+    codes: Codes
+    size: int
+    ordered: bool
+
+
+class Condition(NamedTuple):
+    column: int
+    levels: tuple[int, ...]
+    penalty: float
+
+
+@dataclass(frozen=True)
+class Segment:
+    conditions: tuple[Condition, ...]
+    score: float  # less its penalties: above nil is more than noise would give
+    sign: int
+    share: float  # of the information
+
+    def holds(self, columns: Sequence[Column]) -> Flags:
+        return meets(self.conditions, columns)
+
+
+def meets(conditions: Sequence[Condition], columns: Sequence[Column]) -> Flags:
+    inside = np.ones(len(columns[0].codes), bool)
+    for condition in conditions:
+        column = columns[condition.column]
+        taken = np.zeros(column.size, bool)
+        taken[list(condition.levels)] = True
+        inside &= taken.take(column.codes)
+    return inside
+
+
+def products(y: Floats, x: Floats, weight: Floats) -> Floats:
+    """Rows x 5: the terms whose sums give a slope with its own intercept."""
+    weighted = weight * x
+    return np.column_stack([weight, weighted, weighted * x, weight * y, weighted * y])
+
+
+def slope(sums: Floats) -> tuple[Floats, Floats]:
+    """The slope and its information, from sums of `products` on the first axis."""
+    weight, x, xx, y, xy = sums
+    mean = x / np.maximum(weight, 1e-300)
+    information = np.maximum(xx - mean * x, 1e-12 * xx + 1e-100)
+    return (xy - mean * y) / information, information
+
+
+def excess(inside: Floats, outside: Floats, sign: int) -> Floats:
+    """How far a slope goes beyond both nil and the slope of the rest, in the direction `sign`."""
+    return np.asarray(inside - sign * np.maximum(sign * outside, 0))
+
+
+class _Runs(NamedTuple):
+    """Every condition, as a run of places in the histogram, once nominal levels are in order of slope."""
+
+    column: Codes
+    start: Codes
+    end: Codes
+    penalty: Floats
+
+
+def _runs(columns: Sequence[Column], coarse: bool) -> _Runs:
+    parts, offset = [], 0
+    for j, (_, size, ordered) in enumerate(columns):
+        levels = size - 1
+        start, end = np.triu_indices(levels + 1, 1)
+        open_ended, step = (start == 0) | (end == levels), -(-levels // COARSE_CUTS) if coarse else 1
+        kept = open_ended | (ordered & (start % step == 0) & (end % step == 0))
+        taken = end - start
+        sets = gammaln(levels + 1) - gammaln(taken + 1) - gammaln(levels - taken + 1)
+        # Neighbouring cuts of a number give much the same segment, so they count as a coarse grid would.
+        ranges = np.log(min(levels, COARSE_CUTS)) * np.where(open_ended, 1, 1.5)
+        penalty = 2 * (np.log(len(columns)) + (ranges if ordered else sets))
+        parts.append(np.array([np.full(len(start), j), start + offset, end + offset, penalty])[:, kept])
+        offset += size
+    column, start, end, penalty = np.concatenate(parts, axis=1)
+    return _Runs(column.astype(np.intp), start.astype(np.intp), end.astype(np.intp), penalty)
+
+
+class Search:
+    """The columns of the rows to be searched. One serves for any number of prices and groups."""
+
+    def __init__(self, columns: Sequence[Column]) -> None:
+        sizes = [column.size for column in columns]
+        self.columns, self.starts = columns, np.cumsum([0, *sizes])
+        self.dummies = indicators([column.codes for column in columns], sizes)
+        self.owner = np.repeat(np.arange(len(columns)), sizes)
+        self.nominal = np.repeat([not column.ordered for column in columns], sizes)
+        self.nominal[self.starts[1:] - 1] = False
+        self.coarse, self.fine = _runs(columns, coarse=True), _runs(columns, coarse=False)
+
+    def segments(self, y: Floats, x: Floats, weight: Floats, unit: Codes | None = None) -> list[Segment]:
+        """The segments in which the slope of `y` on `x` stands out, and then the worst sizeable one.
+
+        Rows that share a `unit` count as one observation. A row with no weight is left out.
+
+        >>> row = np.arange(6000)
+        >>> age, channel, x = row // 2 % 10, row // 20 % 3, row % 2 - 0.5
+        >>> search = Search([Column(age, 11, True), Column(channel, 4, False)])
+        >>> found = search.segments(0.1 * x * (age < 3) * (channel == 1), x, np.ones(6000))[0]
+        >>> sorted((condition.column, condition.levels) for condition in found.conditions)
+        [(0, (0, 1, 2)), (1, (1,))]
+        """
+        found: list[Segment] = []
+        sizeable: list[Segment] = []
+        for _ in range(MOST_SEGMENTS):
+            scan = _Scan(self, y, x, weight, unit)
+            seen = scan.beam()
+            if not found:
+                sizeable = [segment for segment in seen if segment.share >= SIZEABLE][:1]
+            best = scan.refined(seen[0]) if seen else None
+            if best and (best.score > 0 or not found):
+                found.append(best)
+            if not best or best.score <= 0:
+                break
+            inside = best.holds(self.columns)
+            sums = scan.terms[inside].sum(axis=0)
+            y = y - inside * x * excess(slope(sums)[0], slope(scan.total - sums)[0], best.sign)
+        return found + ([] if any(segment.share >= SIZEABLE for segment in found) else sizeable)
+
+
+class _Scan:
+    """One search, for one outcome."""
+
+    def __init__(self, search: Search, y: Floats, x: Floats, weight: Floats, unit: Codes | None) -> None:
+        self.search, self.used, self.terms = search, weight > 0, products(y, x, weight)
+        self.total = self.terms.sum(axis=0)
+        whole, self.information = slope(self.total)
+        self.least = FEWEST_ROWS * self.information / max(np.count_nonzero(self.used), 1)
+        scores = weight * x * (y - whole * x)
+        scores = scores if unit is None else totals(unit, scores)
+        self.variance = max(float(scores @ scores / self.information), LEAST_NOISE**2)
+
+    def _scores(self, sums: Floats, parent: Floats) -> tuple[Floats, Floats, Floats]:
+        (inside, information), (outside, others) = slope(sums), slope(self.total[:, None] - sums)
+        wider = (inside - outside) ** 2 * information * others / (information + others)
+        score = np.minimum(inside**2 * information, wider) * (inside * (inside - outside) > 0) / self.variance
+        allowed = np.minimum(information, slope(parent[:, None] - sums)[1]) >= self.least
+        return np.where(allowed, score, -np.inf), inside, information / self.information
+
+    def children(self, conditions: tuple[Condition, ...], runs: _Runs, count: int) -> Iterator[Segment]:
+        """The best segments with one more condition, at most two a column; and the best sizeable one."""
+        search = self.search
+        rows = np.flatnonzero(meets(conditions, search.columns) & self.used)
+        histogram = search.dummies[rows].T @ self.terms.take(rows, axis=0)
+        parent = histogram[: search.starts[1]].sum(axis=0)
+        slopes, information = slope(histogram.T)
+        # Drawn towards the parent's, so that a thin level is not first in line by chance.
+        drawn = (slopes - slope(parent)[0]) * information / (information + self.least)
+        order = np.lexsort((drawn.round(9) * search.nominal, ~search.nominal, search.owner))
+        running = np.vstack([np.zeros(5), histogram[order].cumsum(axis=0)]).T
+        score, inside, share = self._scores(running[:, runs.end] - running[:, runs.start], parent)
+        # Rounded, so that ties fall to the first in line and not to the last bit.
+        score = (score - runs.penalty - sum(condition.penalty for condition in conditions)).round(4)
+        score[np.isin(runs.column, [condition.column for condition in conditions])] = -np.inf
+        ranked = np.argsort(-score, kind="stable")[: np.count_nonzero(score > -np.inf)]
+        firsts = np.sort(np.unique((2 * runs.column + (inside > 0))[ranked], return_index=True)[1])
+        for k in dict.fromkeys([*ranked[firsts[:count]], *ranked[share[ranked] >= SIZEABLE][:1]]):
+            j = int(runs.column[k])
+            levels = tuple(sorted((order[runs.start[k] : runs.end[k]] - search.starts[j]).tolist()))
+            more = (*conditions, Condition(j, levels, float(runs.penalty[k])))
+            yield Segment(more, float(score[k]), 1 if inside[k] > 0 else -1, float(share[k]))
+
+    def beam(self) -> list[Segment]:
+        """Every segment that the search kept, best first."""
+        seen: list[Segment] = []
+        parents: list[tuple[Condition, ...]] = [()]
+        for _ in range(DEPTH):
+            grown = [child for parent in parents for child in self.children(parent, self.search.coarse, BEAM)]
+            distinct: dict[tuple[int, ...], Segment] = {}
+            for child in sorted(grown, key=lambda segment: -segment.score):
+                distinct.setdefault((child.sign, *sorted(c.column for c in child.conditions)), child)
+            parents = [segment.conditions for segment in list(distinct.values())[:BEAM]]
+            seen += grown
+        return sorted(seen, key=lambda segment: -segment.score)
+
+    def refined(self, segment: Segment) -> Segment:
+        """Each condition in turn is chosen afresh, given the others, until none can be bettered."""
+        unchanged = 0
+        while unchanged < len(segment.conditions):
+            first, *others = segment.conditions
+            best = next(self.children(tuple(others), self.search.fine, 1), segment)
+            if best.score > segment.score:
+                segment, unchanged = best, 1
+            else:
+                turned = Segment((*others, first), segment.score, segment.sign, segment.share)
+                segment, unchanged = turned, unchanged + 1
+        return segment
+
+
+def measure(terms: Floats, inside: Flags, block: Codes, sign: int, retained: float = 1.0) -> Estimate:
+    """A segment's slope, and its `excess`, on rows that the search did not see (Cox, 1975).
+
+    `terms` are those rows' `products`. `retained` is as in `stats.fixed_effects.slopes`.
+
+    >>> row = np.arange(4000)
+    >>> x, inside = row % 2 - 0.5, row < 1000
+    >>> terms = products(x * np.where(inside, 0.1, 0.02), x, np.ones(4000))
+    >>> measure(terms, inside, row // 2 % 100, 1).value.round(6)
+    array([0.1 , 0.08])
+    """
+    cell = 2 * block.astype(np.intp) + inside
+    sums = np.array([totals(cell, term, 2 * BLOCKS) for term in terms.T]).T.reshape(BLOCKS, 2, -1)
+
+    def figures(totalled: Floats) -> Floats:
+        (outside, own), information = slope(totalled.transpose(2, 1, 0))
+        found = np.column_stack([own, excess(own, outside, sign)])
+        return widened(np.where(divide(information[1], information.sum(axis=0), 0)[:, None] > 1e-9, found, np.nan), retained)
+
+    return jackknife(figures, sums, blocks=np.count_nonzero(sums[:, 1, 0]))
