@@ -57,7 +57,9 @@ def _blind_prices(book: AuditedBook) -> list[Floats]:
 def why_not(book: AuditedBook) -> Iterator[NotTested]:
     if not book.design.blind and not _blind_prices(book):
         for price in closed_prices(book):
-            yield from (NotTested("direct_use", Reason.no_factors, g.name, price.name) for g in book.corrected)
+            yield from (
+                NotTested("direct_use", Reason.no_factors, g.name, price.name) for g in book.corrected
+            )
 
 
 def fit_direct_use(book: AuditedBook, sample: Sample) -> DirectUse:

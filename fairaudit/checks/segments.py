@@ -73,10 +73,14 @@ def find_segments(book: AuditedBook, sample: Sample, alike: Alike | None) -> Seg
         if at_cost:
             tested += _search(book, groups, at_cost, EQUAL_COST, others)
         for price in book.prices:
-            searched = (alike and groups.attribute.corrected and price.name in alike.prices) or price.cost is not None
+            searched = (
+                alike and groups.attribute.corrected and price.name in alike.prices
+            ) or price.cost is not None
             if searched and others + bands:
                 parts.append(_report(book, groups, price, [each for each in tested if each.price is price]))
-    return Segments(gather(part.evidence for part in parts), [each for part in parts for each in part.loadings])
+    return Segments(
+        gather(part.evidence for part in parts), [each for part in parts for each in part.loadings]
+    )
 
 
 def _columns(book: AuditedBook, sample: Sample) -> list[Searchable]:
@@ -106,7 +110,9 @@ def _at_equal_cost(book: AuditedBook, sample: Sample) -> Alike | None:
     if not costed or not book.attributes or costed[0].cost is None:
         return None
     cost, period = make_factor(pl.Series(costed[0].cost[sample.rows])), book.portfolio.period
-    held = [(cost.codes, cost.coding.size)] + ([(period.codes[sample.rows], period.coding.size)] if period else [])
+    held = [(cost.codes, cost.coding.size)] + (
+        [(period.codes[sample.rows], period.coding.size)] if period else []
+    )
     return hold_equal(sample, held, book.attributes, {p.name: _margin(p, sample) for p in costed})
 
 
@@ -138,12 +144,21 @@ def _search(
             views = [(products(y, x, weight)[tested], retained)]
             if basis == EQUAL_COST:
                 # Noise in the cost biases a gap at equal cost, and fixed expenses bias a gap in margin.
-                views.append((products(_margin(price, sample), membership(groups, sample, g), weight)[tested], 1.0))
+                views.append(
+                    (products(_margin(price, sample), membership(groups, sample, g), weight)[tested], 1.0)
+                )
             for segment in search.segments(y[seen], x[seen], weight[seen], unit[seen]):
                 inside = segment.holds(coded)
-                policies = count_units(sample.policy[inside & tested], codes[inside & tested], groups.size) if (inside & tested).any() else np.zeros(groups.size)
+                policies = (
+                    count_units(sample.policy[inside & tested], codes[inside & tested], groups.size)
+                    if (inside & tested).any()
+                    else np.zeros(groups.size)
+                )
                 if policies[[g, groups.attribute.reference]].min() >= SMALLEST_CELL:
-                    found = [measure(terms, inside[tested], block[tested], segment.sign, kept) for terms, kept in views]
+                    found = [
+                        measure(terms, inside[tested], block[tested], segment.sign, kept)
+                        for terms, kept in views
+                    ]
                     yield Tested(price, basis, g, segment, columns, inside, *_agreed(found, segment.sign))
 
 
@@ -169,7 +184,8 @@ def _report(book: AuditedBook, groups: Groups, price: Price, tested: Sequence[Te
     open_ = [
         each
         for each in tested
-        if each.excess.p[0] * len(tested) >= SIGNIFICANCE and (each.segment.share >= SIZEABLE or each.segment.score > 0)
+        if each.excess.p[0] * len(tested) >= SIGNIFICANCE
+        and (each.segment.share >= SIZEABLE or each.segment.score > 0)
     ]
     judged, parts, loadings = shown + open_, [], []
     money = np.full(len(judged), np.nan)
@@ -182,7 +198,9 @@ def _report(book: AuditedBook, groups: Groups, price: Price, tested: Sequence[Te
     value, low, high, p = np.array([list(vars(each.excess).values()) for each in judged]).reshape(-1, 4).T
     estimate = Estimate(value, low, high, np.minimum(p * len(tested) / max(len(judged), 1), 1))
     labels = [groups.attribute.labels[each.group] for each in judged]
-    parts.append(Evidence(checks=(Measurement("segment_gap", groups.name, price.name, labels, estimate, money),)))
+    parts.append(
+        Evidence(checks=(Measurement("segment_gap", groups.name, price.name, labels, estimate, money),))
+    )
     return Segments(gather(parts), loadings)
 
 
@@ -196,7 +214,7 @@ def _row(book: AuditedBook, groups: Groups, tested: Tested, p: float) -> tuple[p
     """Policies and money are counted on the whole book, by the filter's own reading of the rule."""
     portfolio, spec = book.portfolio, book.spec
     ordered = sorted(tested.segment.conditions)
-    conditions = [tested.columns[c.column].condition(c.levels, portfolio, spec) for c in ordered]
+    conditions = [tested.columns[c.column].condition(c.levels, portfolio) for c in ordered]
     where = all_of(conditions)
     roles = spec.portfolio.model_copy(update={"filter": where})
     rows = passes_filter(portfolio.frame, spec.model_copy(update={"portfolio": roles}))

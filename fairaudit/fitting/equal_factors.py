@@ -136,7 +136,9 @@ class Alike:
         """
         signs = 2.0 * coin(unit, 2) - 1
         information = self.sample.weight * x**2
-        return divide(information @ (signs * self.effects.within(signs)), information.sum(axis=-1), 1).clip(0, 1)
+        return divide(information @ (signs * self.effects.within(signs)), information.sum(axis=-1), 1).clip(
+            0, 1
+        )
 
     def isolated(self, groups: Groups, g: int) -> tuple[Floats, dict[str, Floats]]:
         """Membership of group `g`, and each price, less all else: the price's slope on it is the gap.
@@ -152,7 +154,7 @@ class Alike:
             unknown = basis.columns[np.flatnonzero(basis.groups == groups.attribute.unknown)]
             x = self.effects.within(membership(groups, self.sample, g))
             x = partial_out(np.vstack([unknown, others]), x, weight)
-        # A share's curve is taken out whole and its slope put back, so that a bend does not pass for a segment.
+        # A share's curve is taken out whole and its slope put back, so that no bend passes for a segment.
         return x, {
             name: partial_out(every, y, weight) + x * coefficients(x[None], y, weight)
             for name, y in self.prices.items()
@@ -163,15 +165,26 @@ class Alike:
         basis, sample = self.bases[groups.name], self.sample
         count, unit = len(basis.groups), sample.units(groups)
         columns = np.vstack([basis.columns, self.others(groups.name)])
-        moments = block_moments(np.vstack([columns, *self.prices.values()]), sample.weight, groups.block[sample.rows])
+        moments = block_moments(
+            np.vstack([columns, *self.prices.values()]), sample.weight, groups.block[sample.rows]
+        )
         retained, found = self.retained(unit, basis.columns[:count]), {}
         for k, name in enumerate(self.prices):
             chosen = [*range(len(columns)), len(columns) + k]
             gap = slopes(
-                moments[:, chosen][:, :, chosen], count, sample.weight.sum(), retained, groups.blocks[basis.groups]
+                moments[:, chosen][:, :, chosen],
+                count,
+                sample.weight.sum(),
+                retained,
+                groups.blocks[basis.groups],
             )
             reference = groups.attribute.reference
-            found[name] = Estimate(*(np.insert(a, reference, nil) for a, nil in zip(vars(gap).values(), (0, 0, 0, 1), strict=True)))
+            found[name] = Estimate(
+                *(
+                    np.insert(a, reference, nil)
+                    for a, nil in zip(vars(gap).values(), (0, 0, 0, 1), strict=True)
+                )
+            )
         return found
 
 
@@ -188,14 +201,18 @@ def hold_equal(
     def within(columns: Sequence[Floats] | Floats) -> Floats:
         return np.array([effects.within(column) for column in columns]).reshape(-1, len(sample.rows))
 
-    bases = {g.name: (basis := basis_for(g, sample))._replace(columns=within(basis.columns)) for g in attributes}
+    bases = {
+        g.name: (basis := basis_for(g, sample))._replace(columns=within(basis.columns)) for g in attributes
+    }
     return Alike(sample, effects, bases, within(controls), {n: effects.within(y) for n, y in prices.items()})
 
 
 class _Trees:
     """Boosted trees on the factors, each half of the sample predicted from the other."""
 
-    def __init__(self, factors: Sequence[Factor], half: Flags, alike: Alike, controls: Sequence[Floats]) -> None:
+    def __init__(
+        self, factors: Sequence[Factor], half: Flags, alike: Alike, controls: Sequence[Floats]
+    ) -> None:
         self.alike, self.half = alike, half
         self.codes = [factor.codes[alike.sample.rows] for factor in factors]
         self.shapes = [(factor.coding.size, factor.coding.ordered) for factor in factors]
@@ -283,7 +300,9 @@ def _open_to_doubt(alike: Alike, groups: Groups) -> bool:
     """Whether some price shows a gap, and has a residual in which a missed interaction could lie."""
     regressors, weight = alike.regressors, alike.sample.weight
     return any(
-        ((abs(gap.value) > IMMATERIAL) & (gap.p * groups.compared.sum() < SIGNIFICANCE))[groups.compared].any()
+        ((abs(gap.value) > IMMATERIAL) & (gap.p * groups.compared.sum() < SIGNIFICANCE))[
+            groups.compared
+        ].any()
         and _spread(partial_out(regressors, alike.prices[name], weight), weight) > IMMATERIAL
         for name, gap in alike.gaps(groups).items()
     )

@@ -34,6 +34,7 @@ def added_columns(spec: Spec) -> list[str]:
 
 
 def segment_columns(spec: Spec) -> Iterator[tuple[Key, str]]:
+    yield from ((("segments",), name) for name in spec.segments)
     if spec.renewal:
         yield from ((("renewal", "by"), name) for name in spec.renewal.by)
     yield from ((("sensitivity", "segments"), name) for name in spec.sensitivity.segments)

@@ -13,6 +13,7 @@ from fairaudit.stats.arrays import Flags
 LIKE_A_DATE = r"^(\d{4}[-/]\d\d[-/]\d\d|\d\d?[-/. ]\w{1,3}[-/. ]\d{4}|\d\d?/\d\d?/\d\d)([ T]\d\d?:.*)?$"
 DATE_LITERAL = r"(?:DATE\s*|CAST\s*\(\s*)?'\d{4}-\d\d-\d\d[^']*'"
 NULLS = "|".join(map(re.escape, NULL_WORDS))
+READS_A_FILE = r"(?i)read_(csv|parquet|ipc|json)"
 EXAMPLE = "Write one condition on the book's columns, such as product = 'Motor' AND year >= 2025."
 
 
@@ -40,7 +41,7 @@ def _condition(spec: Spec) -> pl.Expr:
     # Only a subquery can name a table, and polars' table functions open files and URLs. They are refused
     # even inside quotes, so that nothing rests on reading the quoting just as polars does.
     unquoted = re.sub(r"""'[^']*'|"[^"]*\"""", "", text)
-    if re.search(r"(?i)read_(csv|parquet|ipc|json)", text) or re.search(r"(?i)\bselect\b|;", unquoted):
+    if re.search(READS_A_FILE, text) or re.search(r"(?i)\bselect\b|;", unquoted):
         raise _refusal(spec, "A filter cannot hold a query or read a file.")
     try:
         # polars will not compare a date with text, as other SQL does.

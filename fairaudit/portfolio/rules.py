@@ -9,9 +9,8 @@ import polars as pl
 
 from fairaudit.portfolio.book import Factor, Portfolio
 from fairaudit.portfolio.encode import make_factor
-from fairaudit.portfolio.row_filter import comparable, quotable
-from fairaudit.reading.levels import distinct
-from fairaudit.spec.schema import Spec
+from fairaudit.portfolio.row_filter import LIKE_A_DATE, READS_A_FILE
+from fairaudit.reading.levels import distinct, tidy_levels, without_null_words
 from fairaudit.stats.arrays import Codes, Floats
 from fairaudit.stats.segment_search import FEWEST_ROWS, Column
 
@@ -27,9 +26,9 @@ class Searchable:
     column: Column
     edges: Sequence[float] | None = None  # of a number; level k holds edges[k - 1] <= value < edges[k]
     examples: Codes | None = None  # of a label: a row of the book at each level
-    exhaustive: bool = False  # of a label: whether those levels are all that the book has
+    exhaustive: bool = False  # of a label: whether those levels are all that the sample has
 
-    def condition(self, levels: Sequence[int], portfolio: Portfolio, spec: Spec) -> str:
+    def condition(self, levels: Sequence[int], portfolio: Portfolio) -> str:
         name = identifier(self.name)
         if self.edges is not None:
             low = [f"{name} >= {literal(self.edges[levels[0] - 1])}"] if levels[0] else []
@@ -37,7 +36,10 @@ class Searchable:
             return " AND ".join(low + high) or f"{name} IS NOT NULL"
         if self.examples is None:
             return f"{name} IS NULL" if levels[0] else f"{name} IS NOT NULL"
-        values = comparable(portfolio.frame[self.name], spec).gather(self.examples)
+        spelt = tidy_levels(without_null_words(portfolio.frame[self.name]), merge_case=True)
+        values = spelt.gather(self.examples).cast(pl.String)
+        if distinct(spelt.clear())[0].is_in(["true", "false"]).all():
+            values = values == "true"
         taken = values.gather(levels)
         left = values.filter(~np.isin(np.arange(len(values)), levels)).drop_nulls()
         if self.exhaustive and 0 < len(left) < taken.count() - 1:
@@ -78,35 +80,34 @@ def all_of(conditions: Sequence[str]) -> str:
 def searchable(portfolio: Portfolio, name: str, rows: Codes) -> list[Searchable]:
     """A number is searched by range, and again by whether it is missing."""
     series, known = portfolio.frame[name], portfolio.factors.get(name)
+    if re.search(READS_A_FILE, name):
+        return []
     if not series.dtype.is_numeric() or (known and not known.coding.ordered):
-        return _labels(series, known, rows)
+        return _labels(series, rows)
     factor = Factor(known.coding, known.codes[rows]) if known else make_factor(series.gather(rows))
     size, missing = factor.coding.size, factor.codes == factor.coding.size - 1
     ranges = [Searchable(name, Column(factor.codes, size, True), factor.coding.edges)] * (size > 2)
     return ranges + [Searchable(name, Column(missing.astype(np.uint8), 3, False))] * bool(missing.any())
 
 
-def _labels(series: pl.Series, known: Factor | None, rows: Codes) -> list[Searchable]:
-    if known is None:
-        known = make_factor(series) if isinstance(series.dtype, pl.Enum) else None
-    if known is None:
+def _labels(series: pl.Series, rows: Codes) -> list[Searchable]:
+    """The levels as a filter reads them: in any letter case, and with a word such as NA for missing."""
+    if not isinstance(series.dtype, pl.Enum):
         return []
-    # The last code holds the missing values and the word "unknown", which a filter tells apart.
-    size = known.coding.size + 1
-    codes = known.codes[rows].astype(np.intp) + series.is_null().gather(rows).to_numpy()
-    counts = np.bincount(codes, minlength=size)
+    labels, codes = distinct(tidy_levels(without_null_words(series.gather(rows)), merge_case=True))
+    counts = np.bincount(codes, minlength=len(labels))
+    # A filter takes a label such as 2026-01-01 for a date, which fails unless the others are dates too.
+    dated = labels.str.contains(r"^\d{4}-\d\d-\d\d$")
+    unfit = (labels.str.contains(LIKE_A_DATE) & ~pl.Series([dated.all()])) | labels.str.contains(READS_A_FILE)
     common = np.sort(np.argsort(-counts, kind="stable")[:MOST_LEVELS])
-    common = common[counts[common] >= FEWEST_ROWS]
-    first = np.zeros(size, np.intp)
-    first[codes[::-1]] = rows[::-1]
-    common = common[quotable(series.gather(first[common]))]
-    level = np.full(size, len(common), np.uint8)
-    level[common] = np.arange(len(common))
-    exhaustive = isinstance(series.dtype, pl.Enum) and len(common) == (
-        len(distinct(series.clear())[0]) - 1 + series.has_nulls()
+    common = common[(counts[common] >= FEWEST_ROWS) & ~unfit.fill_null(False).to_numpy()[common]]
+    level, example = np.full(len(labels), len(common), np.uint8), np.zeros(len(labels), np.intp)
+    level[common], example[codes] = np.arange(len(common)), rows
+    exhaustive = bool(counts[common].sum() == len(rows))
+    found = Searchable(
+        series.name, Column(level[codes], len(common) + 1, False), None, example[common], exhaustive
     )
-    column = Column(level[codes], len(common) + 1, False)
-    return [Searchable(series.name, column, examples=first[common], exhaustive=exhaustive)] * bool(len(common))
+    return [found] * bool(len(common) > exhaustive)
 
 
 def price_bands(name: str, price: Floats) -> list[Searchable]:

@@ -224,6 +224,8 @@ def _threshold(amber: float, red: float, description: str) -> Any:
 class Thresholds(Section):
     price_gap: Threshold = _threshold(0.05, 0.10, "A group's mean price against the reference group's.")
     adjusted_gap: Threshold = _threshold(0.02, 0.05, "The same gap at equal expected cost.")
+    direct_use: Threshold = _threshold(0.005, 0.01, "The same gap between policies alike on every factor.")
+    segment_gap: Threshold = _threshold(0.02, 0.05, "A gap in one part of the book, beyond that in the rest.")
     renewal_gap: Threshold = _threshold(0.02, 0.05, "Renewals against new business, at equal expected cost.")
     calibration: Threshold = _threshold(0.10, 0.20, "A group's actual over expected, against the book's.")
     price_impact: Threshold = _threshold(0.02, 0.05, "The price gap that one factor carries.")
@@ -439,6 +441,11 @@ class Spec(Section):
         max_length=limits.MODELS,
         description="The models, keyed by name, each with one source. The first is audited. "
         "All give annual rates.",
+    )
+    segments: list[Name] = Field(
+        default=[],
+        max_length=limits.FACTORS,
+        description="Columns to search for loadings and to break figures down by, beside the factors.",
     )
     thresholds: Thresholds = Field(
         default_factory=Thresholds, description="Where findings turn amber and red."

@@ -107,7 +107,9 @@ def block_moments(columns: Floats, weight: Floats, block: Codes) -> Floats:
     return np.array([part.T @ part for part in parts])
 
 
-def slopes(moments: Floats, wanted: int, weight: float, retained: Any = 1.0, blocks: Any = BLOCKS) -> Estimate:
+def slopes(
+    moments: Floats, wanted: int, weight: float, retained: Any = 1.0, blocks: Any = BLOCKS
+) -> Estimate:
     """The first `wanted` coefficients of the last column on the others; NaN where not identified.
 
     `moments` are `block_moments`, and `weight` is their total weight. The jackknife does not refit fixed
@@ -115,7 +117,8 @@ def slopes(moments: Floats, wanted: int, weight: float, retained: Any = 1.0, blo
     that share, as in HC2 (MacKinnon and White, 1985).
 
     >>> x = np.tile([-1.0, 1], 200)
-    >>> slopes(block_moments(np.array([x, 0.03 * x]), np.ones(400), np.arange(400) // 4), 1, 400).value.round(6)
+    >>> moments = block_moments(np.array([x, 0.03 * x]), np.ones(400), np.arange(400) // 4)
+    >>> slopes(moments, 1, 400).value.round(6)
     array([0.03])
     """
     ridge, eye = RIDGE * weight, np.eye(moments.shape[1] - 1)

@@ -244,6 +244,9 @@ def measure(terms: Floats, inside: Flags, block: Codes, sign: int, retained: flo
     def figures(totalled: Floats) -> Floats:
         (outside, own), information = slope(totalled.transpose(2, 1, 0))
         found = np.column_stack([own, excess(own, outside, sign)])
-        return widened(np.where(divide(information[1], information.sum(axis=0), 0)[:, None] > 1e-9, found, np.nan), retained)
+        return widened(
+            np.where(divide(information[1], information.sum(axis=0), 0)[:, None] > 1e-9, found, np.nan),
+            retained,
+        )
 
     return jackknife(figures, sums, blocks=np.count_nonzero(sums[:, 1, 0]))
