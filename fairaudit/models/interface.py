@@ -1,10 +1,12 @@
 """What the audit asks of a model, whatever its format."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import polars as pl
 
+from fairaudit.errors import Problem
 from fairaudit.spec.schema import Predicts
 from fairaudit.stats.arrays import Floats
 
@@ -26,6 +28,21 @@ class Model(Protocol):
 
 
 @dataclass(frozen=True)
+class Readings:
+    """What a file may mean for a book. Whatever it leaves open, only `check_column` can settle."""
+
+    models: Sequence[Model]  # one, unless the file can be scored in several ways
+    doubts: Sequence[Problem] = ()  # why the first cannot be taken on trust
+    unlisted: dict[str, int] = field(default_factory=dict)  # by input, the rows whose level it does not name
+
+
+@runtime_checkable
+class ModelFile(Model, Protocol):
+    def readings(self, frame: pl.DataFrame) -> Readings:
+        """Called once, with the whole book."""
+
+
+@dataclass(frozen=True)
 class Scored:
     """A model with its scores on the book, worked out once and shared between stages."""
 
@@ -38,3 +55,4 @@ class Scored:
     perils: dict[str, Floats] = field(default_factory=dict)  # each one's part of `price`; they sum to it
     out_of_fold: bool = False
     check_error: float | None = None  # the largest relative difference from `check_column`
+    unlisted: dict[str, int] = field(default_factory=dict)  # as in Readings, where above zero

@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from fairaudit.errors import InputError, Problem
+from fairaudit.errors import Problems
 from fairaudit.models.checks import check_against, check_positive, check_scale
 from fairaudit.models.compose import Composite, compose, peril_prices
 from fairaudit.models.flips import flip_ranges
 from fairaudit.models.interface import Model, Scored
+from fairaudit.models.settle import settle
 from fairaudit.portfolio.book import Portfolio
 from fairaudit.spec.parts import partial
 from fairaudit.spec.schema import Spec
@@ -44,18 +45,19 @@ def score_models(
     spec: Spec, models: Mapping[str, Model], portfolio: Portfolio, fitted: Mapping[str, Scored]
 ) -> dict[str, Scored]:
     """Every model of the spec, in its order. `fitted` holds the `fit:` models, already scored."""
-    every = compose(spec.models, {**models, **{name: fit.model for name, fit in fitted.items()}})
+    models, unlisted = settle(
+        spec, {**models, **{name: fit.model for name, fit in fitted.items()}}, portfolio
+    )
+    every = compose(spec.models, models)
     scored = dict(fitted)
-    problems: list[Problem] = []
+    problems = Problems()
     for name, model in every.items():
         # A part that failed has been reported already.
         if name not in scored and all(part in scored for part in spec.models[name].parts):
-            try:
-                scored[name] = _score(name, model, spec, portfolio, scored)
-            except InputError as error:
-                problems += error.problems
-    if problems:
-        raise InputError(*problems)
+            with problems.gathered():
+                found = _score(name, model, spec, portfolio, scored)
+                scored[name] = replace(found, unlisted=unlisted.get(name, {}))
+    problems.refuse()
     prices = {name: model.price for name, model in scored.items()}
     for attribute in portfolio.attributes.values():
         if attribute.corrected:

@@ -97,7 +97,7 @@ def test_contributions_are_the_shapley_values(read):
         ("0.9", "0", r"data row 7 \(region North\): The relativity is 0"),
         ("0.9", "-0.1", "not a log coefficient"),
         ("0.9", "", "relativity is empty"),
-        ("0.9", "high", "'high' in data row 7 is not a number"),
+        ("0.9", "high", "data row 7: 'high' is not a number"),
         ("base,,,,,,,,200\n", "", "no base rate"),
         ("group,4,,,,,,,1", "base,,,,,,,,1", "data row 9 .* second base rate"),
         ("region,North", ",North", "data row 7: It names no factor"),

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from fairaudit.errors import InputError
-from fairaudit.models import load as loading
+from fairaudit.models import formats
 from fairaudit.models.compose import compose
 from fairaudit.models.formats.rating_table import RatingTable
 from fairaudit.models.interface import Scored
@@ -95,9 +95,9 @@ def test_a_part_is_scored_once_however_many_use_it(prepare, monkeypatch):
     spec, models, portfolio = prepare({**FAMILY, "again": {"blend": {"mix": 0.5, "blind": 0.5}}})
     calls, predict = [], RatingTable.predict
     monkeypatch.setattr(RatingTable, "predict", lambda self, rows: calls.append(self) or predict(self, rows))
-    score_models(spec, models, portfolio, {})
+    scored = score_models(spec, models, portfolio, {})
     # Once as it stands, and once for each group of an attribute that it takes.
-    assert [sum(call is model for call in calls) for model in models.values()] == [1 + 2, 1 + 3, 1]
+    assert [sum(call is scored[name].model for call in calls) for name in models] == [1 + 2, 1 + 3, 1]
 
 
 def test_a_fitted_part_keeps_its_out_of_fold_scores(prepare):
@@ -203,7 +203,7 @@ def test_every_model_reports_at_once(prepare):
 
 @pytest.mark.parametrize(("key", "package"), [("xgboost",) * 2, ("catboost",) * 2, ("sklearn", "skops")])
 def test_a_missing_extra_names_its_command(load, monkeypatch, tmp_path, key, package):
-    monkeypatch.setattr(loading, "find_spec", lambda _: None)
+    monkeypatch.setattr(formats, "find_spec", lambda _: None)
     (tmp_path / "model.skops").touch()
     with pytest.raises(InputError, match=f"`pip install {package}`"):
         load(**{key: tmp_path / "model.skops"})

@@ -1,14 +1,12 @@
 """CatBoost's native format."""
 
-from collections.abc import Sequence
-from pathlib import Path
-
 import catboost
 import numpy as np
 import polars as pl
 
 from fairaudit.errors import InputError, Problem
 from fairaudit.models.explain import Link, log_contributions, tree_shap_rows, unknown_scale
+from fairaudit.models.formats import Request
 from fairaudit.models.formats.catboost_levels import trained_spellings
 from fairaudit.models.formats.features import Feature, distinct, encode, in_chunks
 from fairaudit.models.formats.names import resolve, unnamed
@@ -21,7 +19,8 @@ LINKS: dict[str, Link] = {
 
 
 class CatBoostModel:
-    def __init__(self, path: Path, columns: Sequence[str], place: str) -> None:
+    def __init__(self, request: Request) -> None:
+        path, columns, place = request.path, request.columns, request.place
         self._model = model = catboost.CatBoost()
         try:
             model.load_model(str(path))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from fairaudit.errors import InputError, Problem
+from fairaudit.errors import InputError, Problem, Problems
 from fairaudit.models.formats.levels import as_number, match_levels
 from fairaudit.reading.values import is_null_word
 from fairaudit.stats.arrays import Floats
@@ -88,21 +88,18 @@ def unseen_levels(values: pl.Series, place: str) -> Problem:
 def encode(frame: pl.DataFrame, features: Sequence[Feature], place: str) -> pl.DataFrame:
     """One compact numeric column for each feature, in the model's order."""
     encoded = {}
-    problems: list[Problem] = []
+    problems = Problems()
     for index, feature in enumerate(features):
         values = frame[feature.column]
         if feature.levels is None:
-            try:
+            with problems.gathered():
                 encoded[str(index)] = numbers(values, place)
-            except InputError as error:
-                problems += error.problems
             continue
         encoded[str(index)] = codes = positions(values, feature.levels)
         unseen = codes.is_null() & ~missing(values) if feature.takes_missing else codes.is_null()
         if unseen.any():
             problems.append(unseen_levels(values.filter(unseen), place))
-    if problems:
-        raise InputError(*problems)
+    problems.refuse()
     return pl.DataFrame(encoded)
 
 

@@ -1,13 +1,15 @@
 """Matching the book's labels to a model's levels, however each side spells them."""
 
 import math
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 TRUTHS = {"true": 1.0, "false": 0.0}
 
 
 def _text(level: object) -> str:
-    return " ".join(str(level).casefold().split())
+    # A Mac may store an accent apart from its letter.
+    return " ".join(unicodedata.normalize("NFC", str(level)).casefold().split())
 
 
 def as_number(level: object) -> float | None:

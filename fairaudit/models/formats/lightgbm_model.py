@@ -2,8 +2,6 @@
 
 import json
 import re
-from collections.abc import Sequence
-from pathlib import Path
 
 import lightgbm
 import numpy as np
@@ -11,6 +9,7 @@ import polars as pl
 
 from fairaudit.errors import InputError, Problem
 from fairaudit.models.explain import Link, log_contributions, mean_leaf_depth, tree_shap_rows, unknown_scale
+from fairaudit.models.formats import Request
 from fairaudit.models.formats.features import Feature, encode, in_chunks, matrix, unseen_levels
 from fairaudit.models.formats.lightgbm_levels import known_codes, pair_levels
 from fairaudit.models.formats.names import resolve, unnamed
@@ -31,7 +30,8 @@ def _lines(key: str, text: str) -> list[str]:
 
 
 class LightGBMModel:
-    def __init__(self, path: Path, columns: Sequence[str], place: str) -> None:
+    def __init__(self, request: Request) -> None:
+        path, columns, place = request.path, request.columns, request.place
         # LightGBM aborts the interpreter on CRLF, on a short file, and on tree sizes that don't add up.
         # Reading as text mends the first, and without the sizes it parses in turn and raises instead.
         text = re.sub(r"(?m)^tree_sizes=.*\n", "", path.read_text("utf-8-sig"))

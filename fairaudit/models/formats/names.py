@@ -1,5 +1,6 @@
 """Matching the names in a model file to the book's columns."""
 
+import unicodedata
 from collections.abc import Sequence
 
 from fairaudit.errors import InputError, Problem
@@ -8,17 +9,19 @@ from fairaudit.spec.suggest import nearest
 
 def _loosely(name: str) -> str:
     # LightGBM writes underscores for spaces.
-    return "_".join(name.casefold().split())
+    return "_".join(unicodedata.normalize("NFC", name).casefold().split())
+
+
+def matching(name: str, columns: Sequence[str]) -> list[str]:
+    """The column of that name, or else those that differ from it only in case and spaces."""
+    return [name] if name in columns else [each for each in columns if _loosely(each) == _loosely(name)]
 
 
 def resolve(names: Sequence[str], columns: Sequence[str], place: str) -> tuple[str, ...]:
     """The book's column for each of a model's inputs."""
-    alike: dict[str, list[str]] = {}
-    for column in columns:
-        alike.setdefault(_loosely(column), []).append(column)
     found, problems = [], []
     for name in names:
-        matches = [name] if name in columns else alike.get(_loosely(name), [])
+        matches = matching(name, columns)
         if len(matches) == 1:
             found += matches
         elif matches:

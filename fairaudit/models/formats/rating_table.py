@@ -1,13 +1,17 @@
 """A multiplicative tariff: a base rate, a relativity for each factor, and two-way interactions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from fairaudit.errors import InputError, Problem
+from fairaudit.errors import InputError, Problem, Problems
 from fairaudit.models.formats.features import listed, missing, numbers, positions
+from fairaudit.models.formats.rating.entries import Entry
+from fairaudit.models.formats.rating.sheets import Sheet
 from fairaudit.stats.arrays import Codes, Floats
 
 
@@ -18,6 +22,7 @@ class Axis:
     column: str
     levels: Sequence[str] = ()
     edges: Sequence[float] = ()  # slot k holds edges[k - 1] <= value < edges[k]
+    labels: Sequence[str] = ()  # each slot as the firm spells it; empty where it has no row
 
     @property
     def other(self) -> int:
@@ -50,11 +55,37 @@ class Term:
     relativities: Floats  # by slot; NaN where the table has no price
 
 
+class Origin(NamedTuple):
+    """One of the firm's relativities: its cell and spelling, and the slots that it fills."""
+
+    entry: Entry
+    factors: tuple[str, ...] | None  # of its term; None for the base rate
+    slots: tuple[slice, ...]
+    relativity: float
+
+
+@dataclass(frozen=True)
+class Source:
+    """The file that a table came from, for writing it back."""
+
+    path: Path
+    layout: str
+    sheets: Sequence[Sheet]
+    origins: Sequence[Origin]
+    decimal: str | None
+    logs: bool  # it holds log coefficients
+
+    @property
+    def suffix(self) -> str:
+        return ".csv" if self.sheets[0].separator else ".xlsx"
+
+
 @dataclass(frozen=True)
 class RatingTable:
     base: float
     terms: Sequence[Term]
     place: str
+    source: Source | None = field(default=None, repr=False, compare=False)
     explain_rows = 200_000
 
     @property
@@ -75,17 +106,22 @@ class RatingTable:
 
     def predict(self, frame: pl.DataFrame) -> Floats:
         price = np.full(frame.height, self.base)
-        problems: list[Problem] = []
+        problems = Problems()
         for term in self.terms:
-            try:
-                # An absurd table can overflow, and the caller refuses a price that is not finite.
-                with np.errstate(over="ignore"):
-                    price *= self._relativity(term, frame)
-            except InputError as error:
-                problems += error.problems
-        if problems:
-            raise InputError(*dict.fromkeys(problems))
+            # An absurd table can overflow, and the caller refuses a price that is not finite.
+            with problems.gathered(), np.errstate(over="ignore", invalid="ignore"):
+                price *= self._relativity(term, frame)
+        problems.refuse()
         return price
+
+    def unlisted(self, frame: pl.DataFrame) -> dict[str, int]:
+        """By factor, the rows that `(other)` rates."""
+        alone = [(term.axes[0], term.relativities) for term in self.terms if len(term.axes) == 1]
+        return {
+            axis.column: int(np.count_nonzero(axis.slots(frame, self.place) == axis.other))
+            for axis, relativities in alone
+            if not np.isnan(relativities[axis.other])
+        }
 
     def contributions(self, frame: pl.DataFrame) -> dict[str, Floats]:
         """Exact Shapley values, against factors drawn independently from the rows given."""

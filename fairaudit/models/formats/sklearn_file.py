@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fairaudit.errors import InputError, Problem
+from fairaudit.models.formats import Request, require
 
 TRUSTED = ("sklearn.", "numpy.", "scipy.")
 # What a damaged file, or one from another version of a library, raises as it is rebuilt.
@@ -41,3 +42,10 @@ def read_pickle(path: Path, place: str, allowed: bool) -> Any:
         raise InputError(
             Problem(place, f"{path.name} cannot be unpickled: {error!r}.", SAVE_AGAIN)
         ) from error
+
+
+def read_estimator(request: Request) -> Any:
+    if request.path.suffix.lower() != ".skops":
+        return read_pickle(request.path, request.place, request.allow_pickle)
+    require("skops", request.place)
+    return read_skops(request.path, request.place)

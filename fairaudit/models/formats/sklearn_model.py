@@ -1,6 +1,5 @@
 """A scikit-learn pipeline that starts from the book's raw columns."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,8 +9,10 @@ from sklearn.base import BaseEstimator, is_regressor
 
 from fairaudit.errors import InputError, Problem
 from fairaudit.models.explain import FEWEST_ROWS, MOST_ROWS
+from fairaudit.models.formats import Request
 from fairaudit.models.formats.features import Feature, encode, in_chunks, matrix
 from fairaudit.models.formats.names import resolve, unnamed
+from fairaudit.models.formats.sklearn_file import read_estimator
 from fairaudit.models.formats.sklearn_levels import Usage, trace
 from fairaudit.stats.arrays import Floats
 
@@ -20,7 +21,8 @@ EXPLAINED_CELLS = 24_000  # rows x inputs; each costs two scores for every backg
 
 
 class SklearnModel:
-    def __init__(self, pipeline: Any, columns: Sequence[str], place: str) -> None:
+    def __init__(self, request: Request) -> None:
+        pipeline, columns, place = read_estimator(request), request.columns, request.place
         if not (isinstance(pipeline, BaseEstimator) and is_regressor(pipeline)):
             cause = f"The file holds a {type(pipeline).__name__} that is not a regressor."
             raise InputError(

@@ -1,8 +1,6 @@
 """XGBoost's JSON and UBJSON formats."""
 
 import json
-from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +9,7 @@ import xgboost
 
 from fairaudit.errors import InputError, Problem
 from fairaudit.models.explain import Link, log_contributions, mean_leaf_depth, tree_shap_rows, unknown_scale
+from fairaudit.models.formats import Request
 from fairaudit.models.formats.features import Feature, encode, in_chunks, matrix
 from fairaudit.models.formats.names import resolve, unnamed
 from fairaudit.stats.arrays import Floats
@@ -59,7 +58,8 @@ def _trained_on_offset(learner: dict[str, Any], place: str) -> bool:
 
 
 class XGBoostModel:
-    def __init__(self, path: Path, columns: Sequence[str], place: str) -> None:
+    def __init__(self, request: Request) -> None:
+        path, columns, place = request.path, request.columns, request.place
         content = path.read_bytes()
         remedy = "Save it again with `booster.save_model('model.json')`."
         if not content.lstrip().startswith(b"{"):
