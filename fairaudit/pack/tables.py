@@ -2,20 +2,18 @@
 
 import csv
 import io
-import re
 from collections.abc import Mapping
 from datetime import date, datetime, time
 
 import polars as pl
 
-# What a spreadsheet would run as a formula. A plain signed number is harmless.
-FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?\Z)\s*[-+=@\t\r]")
+from fairaudit.files.spreadsheet import guarded
 
 
 def _cell(value: object) -> object:
     if isinstance(value, bool):
         return str(value).lower()
-    return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
+    return guarded(value) if isinstance(value, str) else value
 
 
 def as_csv(rows: pl.DataFrame) -> bytes:

@@ -20,25 +20,25 @@ COMPUTED = re.compile(
 )
 
 
-def open_workbook(file: Path) -> fastexcel.ExcelReader:
-    """With each error, and each formula that has no saved value, as text that names its cell."""
+def marked_workbook(file: Path) -> bytes:
+    """The file with each error, and each formula that has no saved value, as text that names its cell."""
     content = file.read_bytes()
     if not zipfile.is_zipfile(io.BytesIO(content)):
-        return fastexcel.read_excel(content)
+        return content
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         parts = {name: archive.read(name) for name in archive.namelist()}
     uncalculated = b'fullCalcOnLoad="1"' in parts.get("xl/workbook.xml", b"")
     sheets = {n: _marked(xml, uncalculated) for n, xml in parts.items() if n.startswith("xl/worksheets/")}
     if all(xml == parts[name] for name, xml in sheets.items()):
-        return fastexcel.read_excel(content)
+        return content
     with zipfile.ZipFile(marked := io.BytesIO(), "w") as archive:
         for name, xml in (parts | sheets).items():
             archive.writestr(name, xml)
-    return fastexcel.read_excel(marked.getvalue())
+    return marked.getvalue()
 
 
 def read_workbook(file: Path, sheet: str | None) -> Grid:
-    book = open_workbook(file)
+    book = fastexcel.read_excel(marked_workbook(file))
     name, at, header = _find_table(book, sheet, str(file))
 
     def cells() -> pl.LazyFrame:

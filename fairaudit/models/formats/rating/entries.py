@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from fairaudit.errors import InputError, Problem
 from fairaudit.models.formats.rating.sheets import Sheet
+from fairaudit.reading.values import NULL_WORDS
 
 MOST_PROBLEMS = 20
 BASE = ("base", "base_rate")
 # What R, pandas, SAS and databases write in a cell that is not used.
-UNUSED = ("", "na", "n/a", "<na>", "nan", "null", "none", "-", ".", "\\n")
+UNUSED = ("", *NULL_WORDS, "none", "-", ".")
 
 
 class Typed(NamedTuple):

@@ -45,14 +45,22 @@ class Numbers(NamedTuple):
         if not str(cell).strip():
             return None
         if (number := self.read.get(str(cell))) is None:
-            raise InputError(Problem(place, f"'{str(cell)[:60]}' is not a number.", "Correct the cell."))
+            raise InputError(
+                Problem(
+                    place,
+                    f"'{str(cell)[:60]}' is not a number.",
+                    "Correct the cell, and save a formula with its value.",
+                )
+            )
         return number
 
 
 def read_numbers(entries: Sequence[Entry], place: str) -> Numbers:
     edges = (edge for entry in entries for side in entry.sides for edge in (side.low, side.high))
     cells = (*(entry.value for entry in entries), *edges)
-    texts = pl.Series("relativity", [cell for cell in cells if isinstance(cell, str) and cell], pl.String)
+    texts = pl.Series(
+        "relativity", [cell for cell in cells if isinstance(cell, str) and cell[:1] not in "#"], pl.String
+    )
     decimal = decimal_mark([texts])
     # A relativity of 1.125 is not over a thousand.
     assumed = decimal or (None if texts.str.contains(",", literal=True).any() else ".")

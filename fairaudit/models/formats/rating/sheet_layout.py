@@ -17,6 +17,7 @@ from fairaudit.models.formats.rating.entries import (
     typed,
 )
 from fairaudit.models.formats.rating.sheets import Sheet
+from fairaudit.reading.values import BROKEN
 from fairaudit.spec.suggest import nearest
 
 # A sheet's relativities are under the first of these that it has.
@@ -27,7 +28,8 @@ PAIR = re.compile(r"(.+?)(?: x | ?\u00d7 ?)(.+)", re.IGNORECASE)
 
 
 def is_number(cell: object) -> bool:
-    return bool(re.fullmatch(r"\s*[£$€]?[-+]?[\d., ]*\d([eE][-+]?\d+)?%?\s*", str(cell)))
+    """With a formula that failed to give one, which is then refused at its cell."""
+    return bool(re.match(rf"\s*[£$€]?[-+]?[\d., ]*\d([eE][-+]?\d+)?%?\s*$|{BROKEN}", str(cell)))
 
 
 def factors_named(sheet: Sheet, columns: Sequence[str]) -> list[str]:
@@ -152,7 +154,7 @@ def _doubts(sheets: Sequence[Sheet], entries: Sequence[Entry], place: str) -> li
             doubts.append(Problem(f"{place}, sheet {sheet.name!r}", cause, remedy))
     blank = next((entry for entry in entries if len(entry.sides) == 2 and entry.value == ""), None)
     if blank:
-        cause = "The cell is empty, or holds an error or a formula with no saved value."
+        cause = "The cell is empty, or holds #N/A."
         doubts.append(Problem(f"{place}, {blank.where}", cause, "Write 1 where a pair has no effect."))
     return doubts
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from fairaudit.errors import InputError, Problem
 from fairaudit.files.spreadsheet import without_guard
-from fairaudit.reading.table import read_table
+from fairaudit.reading.delimited import SEPARATORS, csv_text
+from fairaudit.reading.table import WORKBOOKS, read_table, reading
+from fairaudit.reading.workbook import marked_workbook
 
-WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-SEPARATORS = ",;\t|"
 SAMPLE_LINES = 200
 
 
@@ -60,19 +60,24 @@ def read_sheets(path: Path, place: str) -> list[Sheet]:
         rows = [["" if cell is None else cell for cell in row] for row in (table.columns, *table.rows())]
         return [Sheet("", rows, separator=",")]
     if path.suffix.lower() in WORKBOOKS or content.startswith(b"PK\x03\x04"):
-        return _workbook(content, place)
+        with reading(place):
+            return _workbook(marked_workbook(path), place)
     return [_delimited(path, place)]
 
 
 def _workbook(content: bytes, place: str) -> list[Sheet]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
+    def cells(name: str) -> list[list[object]]:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        return [list(row) for row in sheet.to_python(skip_empty_area=False)]
+
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         return [
             Sheet(
                 sheet.name,
-                [list(row) for row in book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)],
+                cells(sheet.name),
                 sheet.visible == SheetVisibleEnum.Visible,
             )
             for sheet in book.sheets_metadata
@@ -84,19 +89,14 @@ def _workbook(content: bytes, place: str) -> list[Sheet]:
 
 
 def _delimited(path: Path, place: str) -> Sheet:
-    from charset_normalizer import from_bytes
-
-    text = str(
-        from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
-    )
-    lines = io.StringIO(text, newline=None).readlines()
+    lines = io.StringIO(csv_text(path)).readlines()
 
     def words(separator: str) -> int:
         # Only the right separator sets a heading or a factor's name apart.
         cells = (cell for line in lines[:SAMPLE_LINES] for cell in line.split(separator))
         return sum(cell.strip().strip('"').isidentifier() for cell in cells)
 
-    separator = max(SEPARATORS, key=words)
+    separator = max(reversed(SEPARATORS), key=words)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     rows: list[list[object]] = []
     line = 1
