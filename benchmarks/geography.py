@@ -4,7 +4,8 @@ FOLDER holds the files named below. The default is ../shared/data/geography besi
 
 Both sides read a Parquet book and the lookup's two columns. The bare side then does one left join on
 postcodes that are already spelt as ONS spells them. Ours takes them in mixed case and spacing, keeps the
-row order, reads the Census CSV, the bridge and the deprivation index, joins those too and counts the misses.
+row order, reads three shares' tables for Great Britain and the bridge, joins those and the local
+authorities too, and counts the misses.
 """
 
 import sys
@@ -21,9 +22,19 @@ from fairaudit.spec.loader import parse_spec
 FOLDER = Path(__file__).resolve().parents[2] / "shared" / "data" / "geography"
 FILES = {
     "lookup": "ons_postcode_oa11_lsoa11_may22.parquet",
-    "census": "ts021_lsoa_nomis_query.csv",
+    "census": ["ts021_lsoa_nomis_query.csv", "scotland_uv201_ethnic_group_dz11.csv"],
     "bridge": "lookup_lsoa11_lsoa21_ltla22.parquet",
-    "deprivation": "imd2025_england_lsoa21.parquet",
+    "shares": {
+        "muslim_share": {"table": "ts030_religion_lsoa21.csv", "groups": ["Muslim"]},
+        "disabled_share": {
+            "table": ["ts038_disability_lsoa21.csv", "scotland_disability_dz11.csv"],
+            "groups": [
+                "Disabled under the Equality Act",
+                "Day-to-day activities limited a lot",
+                "Day-to-day activities limited a little",
+            ],
+        },
+    },
 }
 
 
@@ -71,4 +82,4 @@ def _seconds(work: Callable[[], None]) -> float:
 
 if __name__ == "__main__":
     timings = time_join(Path(sys.argv[1]) if sys.argv[1:] else FOLDER)
-    print("bare {bare:.2f} s, ours {ours:.2f} s, ratio {ratio:.2f} (target: at most 2)".format(**timings))
+    print("bare {bare:.2f} s, ours {ours:.2f} s, ratio {ratio:.2f} (target: at most 2.5)".format(**timings))

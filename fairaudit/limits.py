@@ -9,6 +9,7 @@ ATTRIBUTES = 10
 GROUPS = 50
 SEGMENT_LEVELS = 200
 CONTROL_LEVELS = 500  # each is a column of a regression
+AREA_FILES = 20  # for one share
 CANDIDATES = 12
 MODELS = 50
 SCENARIOS = 30

@@ -24,7 +24,9 @@ def make_attribute(
 ) -> tuple[Attribute, Coding]:
     """The attribute, and the coding that groups rows outside the audit in the same way."""
     settings, series, place = spec.protected[name], frame[name], spec.where("protected", name)
-    kind: Literal["category", "bands", "share"] = "bands" if settings.bands else settings.kind
+    kind: Literal["category", "bands", "share"] = (
+        "bands" if settings.bands else "category" if settings.kind == "category" else "share"
+    )
     if not series.count():
         raise InputError(Problem(place, f"'{name}' is missing in every audited row.", "Check the column."))
     if settings.bands:

@@ -9,6 +9,7 @@ from fairaudit.spec.schema import Key, Spec
 # A column with several roles is typed by the one that comes first here.
 Role = Literal["id", "number", "measure", "flag", "date", "label", "area", "content"]
 ROLES = get_args(Role)
+AUTHORITY = "local_authority"  # a column that `geography` adds, where its files name them
 
 
 class Need(NamedTuple):
@@ -30,7 +31,7 @@ def added_columns(spec: Spec) -> list[str]:
     """The columns that come from `geography`, and not from the book."""
     if spec.geography is None:
         return []
-    return ["lsoa", "minority_share", *(["deprivation"] if spec.geography.deprivation else [])]
+    return ["lsoa", *spec.geography.figures]
 
 
 def segment_columns(spec: Spec) -> Iterator[tuple[Key, str]]:
@@ -56,7 +57,7 @@ def _needs(spec: Spec, model_inputs: Mapping[str, Sequence[str]]) -> Iterator[Ne
     yield from (Need(name, "measure", key) for key, name in spec.price_columns())
     yield from (Need(name, "content", ("portfolio", "factors", n)) for n, name in enumerate(book.factors))
     for name, attribute in spec.protected.items():
-        banded = attribute.kind == "share" or attribute.bands
+        banded = attribute.kind != "category" or attribute.bands
         yield Need(name, "number" if banded else "content", ("protected", name))
         yield Need(attribute.cluster, "content", ("protected", name, "cluster"))
     yield from (

@@ -14,7 +14,7 @@ from fairaudit.errors import InputError, Problem
 from fairaudit.portfolio.attributes import make_attribute
 from fairaudit.portfolio.book import Attribute, Coding, Factor, Portfolio
 from fairaudit.portfolio.claims import CLAIMS, Claims, claim_facts, read_claims
-from fairaudit.portfolio.columns import Role, added_columns, needed_columns, segment_columns
+from fairaudit.portfolio.columns import AUTHORITY, Role, added_columns, needed_columns, segment_columns
 from fairaudit.portfolio.encode import make_factor, period_factor
 from fairaudit.portfolio.extract import extract
 from fairaudit.portfolio.number_or_label import codes_among
@@ -28,7 +28,7 @@ from fairaudit.reading.header import absent_column, find_column
 from fairaudit.reading.levels import distinct, tidy_levels, to_levels
 from fairaudit.reading.table import Table, frame_table, open_table
 from fairaudit.spec.schema import Spec
-from fairaudit.stats.arrays import Codes, Floats
+from fairaudit.stats.arrays import Codes, Flags, Floats
 
 ENCODERS = 2  # each holds a few copies of a column, so more would cost memory
 
@@ -50,13 +50,13 @@ def load_portfolio(
     claims = claims.of_rows(kept)
     facts: dict[str, Any] = {"source": book.path.name if book.path else None, **claims.facts}
     tables = {"reconciliation": by_reason(rows)}
+    if spec.geography:
+        rows, matches, found = _with_geography(rows, kept, spec)
+        tables, facts = {**tables, **matches}, {**facts, **found}
+        spec = _clustered_by_census_area(spec, found["geography"]["by_msoa"])
     others, audited = rows.where(~kept), rows.where(kept)
     del rows
 
-    if spec.geography:
-        audited, others, matches, found = _with_geography(audited, others, spec)
-        tables, facts = {**tables, **matches}, {**facts, **found}
-        spec = _clustered_by_census_area(spec, found["geography"]["level"])
     typed, facts["merged_levels"] = _tidied(
         audited.frame, {name for names in inputs.values() for name in names}
     )
@@ -183,31 +183,26 @@ def _file_rows(
 
 
 def _with_geography(
-    audited: Rows, others: Rows, spec: Spec
-) -> tuple[Rows, Rows, dict[str, pl.DataFrame], dict[str, Any]]:
+    rows: Rows, audited: Flags, spec: Spec
+) -> tuple[Rows, dict[str, pl.DataFrame], dict[str, Any]]:
     from fairaudit.portfolio.geography import join_geography
 
-    joined, tables, facts = join_geography(audited.frame, spec)
-    joined = joined.with_columns(
-        to_levels(joined[name]) for name in ("lsoa", "msoa") if name in joined.columns
-    )
+    joined, tables, facts = join_geography(rows.frame, spec, pl.Series(audited))
+    areas = [name for name in ("lsoa", "msoa", AUTHORITY) if joined.schema.get(name) == pl.String]
+    joined = joined.with_columns(to_levels(joined[name]) for name in areas)
     if (need := needed_columns(spec, {}).get("msoa")) and "msoa" not in joined.columns:
         raise InputError(absent_column(spec.where(*need.key), "msoa", "The book", joined.columns))
-    rest = others.frame.with_columns(pl.lit(None, pl.Float64).alias(name) for name in added_columns(spec)[1:])
-    if rest.height:
-        # One matched row goes with them, since a join that matches nothing is refused.
-        matched = audited.frame.slice(joined["minority_share"].is_not_null().arg_max() or 0, 1)
-        rest = join_geography(pl.concat([others.frame, matched]), spec)[0].head(-1)
-    return replace(audited, frame=joined), replace(others, frame=rest), tables, facts
+    return replace(rows, frame=joined), tables, facts
 
 
-def _clustered_by_census_area(spec: Spec, level: str) -> Spec:
-    """With a Census by MSOA, an MSOA's LSOAs have one share between them and are not independent."""
-    share = spec.protected["minority_share"]
-    if level != "MSOA" or share.cluster != "lsoa":
-        return spec
-    protected = {**spec.protected, "minority_share": share.model_copy(update={"cluster": "msoa"})}
-    return spec.model_copy(update={"protected": protected})
+def _clustered_by_census_area(spec: Spec, by_msoa: Sequence[str]) -> Spec:
+    """With a table by MSOA, an MSOA's LSOAs have one share between them and are not independent."""
+    wider = {
+        name: spec.protected[name].model_copy(update={"cluster": "msoa"})
+        for name in by_msoa
+        if spec.protected[name].cluster == "lsoa"
+    }
+    return spec.model_copy(update={"protected": spec.protected | wider})
 
 
 def _tidied(frame: pl.DataFrame, model_inputs: set[str]) -> tuple[pl.DataFrame, dict[str, int]]:

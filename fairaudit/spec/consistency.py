@@ -7,6 +7,7 @@ from itertools import pairwise
 from fairaudit import limits
 from fairaudit.results.corrections import CORRECTIONS, SELECTED
 from fairaudit.spec.parts import built_from, partial, same_cover
+from fairaudit.spec.published import PUBLISHED
 from fairaudit.spec.schema import COMPOSITES, SOURCES, Key, ModelSpec, Spec, Threshold
 from fairaudit.spec.suggest import did_you_mean, listing
 from fairaudit.spec.validation import Fault
@@ -122,7 +123,7 @@ def _attributes(spec: Spec) -> Faults:
         yield Fault(("protected",), cause, "Audit some in a second run.")
     for name, attribute in spec.protected.items():
         key = ("protected", name)
-        if attribute.bands and attribute.kind == "share":
+        if attribute.bands and attribute.kind != "category":
             yield Fault((*key, "bands"), "A share is banded by quintile.", "Remove bands, or kind: share.")
         yield from _rising((*key, "bands"), attribute.bands or [])
         if name in attribute.controls:
@@ -292,7 +293,24 @@ def _geography(spec: Spec) -> Faults:
         yield Fault(("geography",), cause, "Give either postcode or lsoa.")
     elif geography.postcode and geography.lookup is None:
         cause = "Postcodes need a lookup to find their areas."
-        yield Fault(("geography", "postcode"), cause, "Add lookup, the path of the ONS postcode lookup.")
+        yield Fault(("geography", "postcode"), cause, f"Add lookup: {PUBLISHED['lookup']}.")
+    if not geography.figures:
+        yield Fault(("geography",), "It names no table to audit.", f"Add census: {PUBLISHED['census']}.")
+    if geography.groups and not geography.census:
+        yield Fault(("geography", "groups"), "These are groups of `census`, which is missing.", "Add it.")
+    taken = {
+        "lsoa",
+        "msoa",
+        "local_authority",
+        "minority_share",
+        "deprivation",
+        geography.postcode,
+        geography.lsoa,
+    }
+    for name in taken.intersection(geography.shares):
+        yield Fault(
+            ("geography", "shares", str(name)), f"'{name}' is a column of geography's own.", "Rename it."
+        )
 
 
 def _known(key: Key, names: Iterable[str], known: Iterable[str], what: str) -> Faults:

@@ -32,9 +32,16 @@ def _protected(spec: Spec) -> dict[str, AttributeSpec]:
     if spec.geography is None:
         return spec.protected
     area: dict[str, Any] = {"kind": "share", "cluster": "lsoa", "controls": spec.geography.controls}
-    added = {"minority_share": {**area, "characteristic": "race"}}
-    if spec.geography.deprivation:
-        added["deprivation"] = {**area, "marker": True}
+    own: dict[str, dict[str, Any]] = {
+        "minority_share": {"characteristic": "race"},
+        "deprivation": {"marker": True},
+    }
+    for name, share in spec.geography.shares.items():
+        controls = list(dict.fromkeys([*area["controls"], *share.controls]))
+        own[name] = {"characteristic": share.characteristic, "controls": controls}
+    added = {name: area | own[name] for name in spec.geography.figures}
+    for name, defaults in added.items():  # a share may be a control for the others, and never for itself
+        defaults["controls"] = [control for control in defaults["controls"] if control != name]
     protected = dict(spec.protected)
     for name, defaults in added.items():
         stated = protected[name].model_dump(exclude_unset=True) if name in protected else {}

@@ -13,6 +13,7 @@ from fairaudit.spec.consistency import inconsistencies
 from fairaudit.spec.defaults import fill_defaults
 from fairaudit.spec.document import read_document
 from fairaudit.spec.paths import delta_log, expand, input_paths, map_paths, relative
+from fairaudit.spec.published import PUBLISHED
 from fairaudit.spec.schema import Key, Spec, place
 from fairaudit.spec.suggest import nearest
 from fairaudit.spec.validation import Fault, validate
@@ -47,7 +48,7 @@ def dump_spec(spec: Spec, relative_to: Path) -> str:
     # Null says something of its own where the default is not null.
     if spec.renewal:
         data["renewal"]["new_business_tenure"] = spec.renewal.new_business_tenure
-    for name in data["protected"].keys() & {"minority_share", "deprivation"}:
+    for name in spec.geography.figures if spec.geography else ():
         data["protected"][name] = spec.protected[name].model_dump(mode="json")
     yaml, text = YAML(), io.StringIO()
     yaml.width = 10_000
@@ -62,6 +63,9 @@ def spec_schema() -> dict[str, Any]:
     sections = schema["$defs"]
     sections["AttributeSpec"]["type"] = ["object", "null"]
     sections["AttributeSpec"]["properties"]["reference"]["anyOf"] += [{"type": "number"}, {"type": "boolean"}]
+    for section, key in (("GeographySpec", "census"), ("ShareSpec", "table")):
+        field = sections[section]["properties"][key]
+        field["anyOf"] = [{"type": "string", "format": "path"}, {"type": field.pop("type")}]
     del sections["Threshold"]["required"]
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, "title": "fairaudit spec"}
 
@@ -105,6 +109,8 @@ def _absent_files(spec: Spec) -> Iterator[Fault]:
             beside = os.listdir(path.parent) if os.path.isdir(path.parent) else []
             meant = nearest(path.name, set(beside) - {path.name})
             remedy = f"Did you mean '{meant}'?" if meant else "Paths are relative to the spec's folder."
+            if key[0] == "geography":
+                remedy += f" If you have yet to download it, it is {PUBLISHED[str(key[1])]}."
             yield Fault(key, f"No file is found at {path}.", remedy)
 
 

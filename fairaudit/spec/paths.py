@@ -67,6 +67,8 @@ def map_paths(section: S, change: Callable[[Path], Path]) -> S:
     def changed(value: object) -> object:
         if isinstance(value, dict):
             return {name: changed(item) for name, item in value.items()}
+        if isinstance(value, list):
+            return [changed(item) for item in value]
         if isinstance(value, BaseModel):
             return map_paths(value, change)
         return change(value) if isinstance(value, Path) else value
@@ -80,6 +82,9 @@ def input_paths(spec: Spec) -> Iterator[tuple[Key, Path]]:
     def walk(value: object, key: Key) -> Iterator[tuple[Key, Path]]:
         if isinstance(value, Path):
             yield key, value
+        elif isinstance(value, list):
+            for place, item in enumerate(value):
+                yield from walk(item, (*key, place))
         elif isinstance(value, BaseModel | dict):
             for name, item in dict(value).items():
                 yield from walk(item, (*key, name))

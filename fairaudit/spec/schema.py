@@ -5,7 +5,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PrivateAttr,
+    field_validator,
+    model_validator,
+)
 
 from fairaudit import limits
 
@@ -133,8 +141,10 @@ class AttributeSpec(Section):
     characteristic: str | None = Field(
         default=None, description="The protected characteristic that the column stands for, such as `sex`."
     )
-    kind: Literal["category", "share"] = Field(
-        default="category", description="A `share` is an area's fraction, from 0 to 1, banded by quintile."
+    kind: Literal["category", "share", "probability"] = Field(
+        default="category",
+        description="A `share` is an area's fraction, and a `probability` a customer's of being in a group. "
+        "Each runs from 0 to 1, and is banded by quintile.",
     )
     reference: Name | None = Field(
         default=None,
@@ -366,6 +376,27 @@ class RenewalSpec(Section):
     )
 
 
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+Files = Annotated[list[Path], BeforeValidator(_listed), Field(max_length=limits.AREA_FILES)]
+
+
+class ShareSpec(Section):
+    table: Files = Field(
+        min_length=1,
+        description="A table of counts by area with a total, or several that cover different areas.",
+    )
+    groups: list[Name] = Field(
+        min_length=1, description="The headings to count. Each table gives those it has."
+    )
+    characteristic: str | None = Field(default=None, description="The characteristic, such as `religion`.")
+    controls: list[Name] = Field(
+        default=[], description="Columns to hold equal, beside `geography.controls`."
+    )
+
+
 class GeographySpec(Section):
     postcode: Name | None = Field(default=None, description="Column of full postcodes. Needs `lookup`.")
     lsoa: Name | None = Field(default=None, description="Column of LSOA codes, in place of `postcode`.")
@@ -373,7 +404,15 @@ class GeographySpec(Section):
         default=None, description="2011 or 2021: the edition of `lsoa`, where its name and codes don't tell."
     )
     lookup: Path | None = Field(default=None, description="ONS's lookup from postcode to LSOA.")
-    census: Path = Field(description="Census 2021 table TS021, ethnic group, by LSOA or MSOA.")
+    census: Files = Field(
+        default=[],
+        description="Ethnic group: TS021 by LSOA or MSOA, Scotland's UV201 by data zone, or a list of both.",
+    )
+    shares: dict[str, ShareSpec] = Field(
+        default={},
+        max_length=limits.ATTRIBUTES,
+        description="Further shares of an area's residents. Each adds a column and attribute of its name.",
+    )
     groups: list[Name] | None = Field(
         default=None,
         min_length=1,
@@ -395,6 +434,15 @@ class GeographySpec(Section):
         default=None, description="What that column holds. Default: what its name says."
     )
     controls: list[Name] = Field(default=[], description="Columns to hold equal when measuring area gaps.")
+
+    @property
+    def figures(self) -> list[str]:
+        """The attributes that it adds."""
+        return [
+            *["minority_share"] * bool(self.census),
+            *self.shares,
+            *["deprivation"] * bool(self.deprivation),
+        ]
 
     @field_validator("lsoa_year")
     @classmethod
@@ -466,7 +514,7 @@ class Spec(Section):
     renewal: RenewalSpec | None = Field(default=None, description="Turns on the renewal pricing checks.")
     geography: GeographySpec | None = Field(
         default=None,
-        description="Adds the columns `lsoa`, `minority_share` and `deprivation`, and audits them.",
+        description="Adds `lsoa`, `minority_share`, each share and `deprivation`, and audits them.",
     )
     justifications: dict[str, Justification] = Field(
         default={}, description="The firm's record for each rating factor, keyed by column."

@@ -8,7 +8,8 @@ import xlsxwriter
 
 from fairaudit.errors import InputError
 from fairaudit.portfolio.geography import join_geography
-from fairaudit.portfolio.geography.census import read_census
+from fairaudit.portfolio.geography.census import minority_counts
+from fairaudit.portfolio.geography.counts import read_counts
 from fairaudit.portfolio.load import load_portfolio
 from fairaudit.spec.loader import parse_spec
 
@@ -101,7 +102,9 @@ def test_share_is_every_group_but_white(town: Path, census: str) -> None:
         "match_rate": 1.0,
         "groups": [group for group in BROAD if group != "White"],
         "level": "LSOA",
+        "by_msoa": [],
         "bridged": False,
+        "shares": {"minority_share": {"nations": ["England"], "groups": facts["groups"], "match_rate": 1.0}},
         "deprivation_match_rate": None,
     }
 
@@ -287,13 +290,17 @@ def test_a_damaged_file_is_refused(town: Path, file: str, old: str, new: str, me
 REAL_FILES = {"census": "ts021_lsoa_nomis_query.csv", "bridge": "lookup_lsoa11_lsoa21_ltla22.parquet"}
 
 
+def census(path: Path) -> Any:
+    return minority_counts(read_counts(path, "census", ""), None, "groups")
+
+
 @needs_real_data
 def test_real_census_holds_every_resident() -> None:
-    areas = read_census(REAL / REAL_FILES["census"], None, "census", "groups").areas
+    areas = census(REAL / REAL_FILES["census"]).areas
     assert (areas.height, areas["residents"].sum()) == (35_672, 59_597_576)
-    msoas = read_census(REAL / "census2021-ts021-msoa.csv", None, "census", "groups").areas
+    msoas = census(REAL / "census2021-ts021-msoa.csv").areas
     for table in (areas, msoas):
-        assert table["minority"].sum() / table["residents"].sum() == pytest.approx(0.183, abs=5e-4)
+        assert table["members"].sum() / table["residents"].sum() == pytest.approx(0.183, abs=5e-4)
 
 
 @needs_real_data

@@ -1,4 +1,4 @@
-"""Postcode to LSOA to Census table TS021 and the deprivation index."""
+"""Postcode to small area, and on to the Census tables and the deprivation index."""
 
 from fairaudit.portfolio.geography.join import join_geography
 

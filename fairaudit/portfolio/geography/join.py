@@ -5,20 +5,26 @@ from typing import Any
 import polars as pl
 
 from fairaudit.errors import InputError, Problem
-from fairaudit.portfolio.geography.census import Census, read_census
-from fairaudit.portfolio.geography.deprivation import read_deprivation
-from fairaudit.portfolio.geography.lsoa import LSOA, area_code, edition, overlaps, read_bridge
+from fairaudit.portfolio.columns import AUTHORITY
+from fairaudit.portfolio.geography.figures import (
+    Areas,
+    deprivation_by_area,
+    nations,
+    read_shares,
+    share_by_area,
+)
+from fairaudit.portfolio.geography.lsoa import LSOA, SMALL_AREA, area_code, edition, read_bridge
 from fairaudit.portfolio.geography.postcodes import (
     AREA_CODES,
     POSTCODE,
     POSTCODE_AREAS,
-    Lookup,
     locate,
     nation,
     read_lookup,
     unspaced,
 )
-from fairaudit.spec.schema import Spec
+from fairaudit.portfolio.geography.shares import ShareCounts
+from fairaudit.spec.schema import GeographySpec, Spec
 
 REASONS = (
     "matched",
@@ -30,146 +36,148 @@ REASONS = (
     "unknown",
     "no_census",
 )
-ADD_BRIDGE = "Give ONS's 2011 to 2021 LSOA lookup as geography.bridge"
 
 
 def join_geography(
-    frame: pl.DataFrame, spec: Spec
+    frame: pl.DataFrame, spec: Spec, audited: pl.Series | None = None
 ) -> tuple[pl.DataFrame, dict[str, pl.DataFrame], dict[str, Any]]:
-    """Adds `lsoa`, `minority_share` and `deprivation`, null where unmatched, keeping the row order.
+    """Adds `lsoa`, each share and `deprivation`, null where unmatched, keeping the row order.
 
-    A Census by MSOA also adds `msoa`. Returns the frame, the table `geography_match` and the facts.
+    It adds `msoa` where a table is by those, and the local authority where a file names it. Returns the
+    frame, the table `geography_match` and the facts, both of which count the `audited` rows alone.
     """
     geography = spec.geography
     assert geography is not None
+    shares = read_shares(geography, spec)
+    by_msoa = [name for name, files in shares.items() if any(f.table.level == "MSOA" for f in files)]
+    rows, areas = _locate(frame, geography, spec, bool(by_msoa))
+    figures, covered = _figures(shares, areas, geography, spec)
+    names = [name for name in figures.columns if name in covered]
+    rows = rows.join(figures, on="lsoa", how="left", maintain_order="left")
+    rows = rows.with_columns(matched=pl.any_horizontal(pl.col(names).is_not_null()))
 
-    def place(key: str) -> str:
-        return spec.where("geography", key)
-
-    census = read_census(geography.census, geography.groups, place("census"), place("groups"))
-    bridge = read_bridge(geography.bridge, place("bridge")) if geography.bridge else None
-    lookup = None
-    if geography.lookup:
-        lookup = read_lookup(geography.lookup, place("lookup"), with_msoa=census.level == "MSOA")
-    counts = _counts_by_lsoa(census, lookup, bridge, place("census"))
-
-    if geography.lsoa:
-        source = "lsoa"
-        rows = frame.select(given=area_code(geography.lsoa), lsoa=area_code(geography.lsoa))
-    else:
-        assert geography.postcode and lookup
-        source = "postcode"
-        given = unspaced(geography.postcode).str.strip_chars().str.to_uppercase()
-        rows = frame.lazy().select(given=given).collect()
-        rows = rows.with_columns(lsoa=locate(rows["given"], lookup, place("lookup")))
-    codes = rows["lsoa"].unique()
-    codes = codes.filter(codes.str.contains(LSOA))
-    if geography.lsoa:
-        year = geography.lsoa_year or edition(geography.lsoa, codes)
-    else:
-        year = lookup.year if lookup else None
-    if bridge is None:
-        _refuse_old_codes(year, codes, counts["code"], place("lsoa" if geography.lsoa else "lookup"))
-
-    areas = _shares(codes, counts, bridge)
-    bridged = not areas["lsoa"].is_in(counts["code"].implode()).all() or year == 2011
-    if geography.deprivation:
-        index, index_year = read_deprivation(geography.deprivation, geography, spec)
-        # An index that has none of the codes new in 2021, where the book has some, is the older edition.
-        if index_year is None and edition("", codes) == 2021:
-            index_year = 2011
-        if bridge is None and index_year == 2011:
-            cause = f"{geography.deprivation.name} is on 2011 LSOA codes and the policies are on 2021 codes."
-            raise InputError(Problem(place("deprivation"), cause, f"{ADD_BRIDGE}, or use the 2025 index."))
-        parts = overlaps(codes, index["code"], bridge).join(index, left_on="part", right_on="code")
-        means = parts.group_by("lsoa").agg(pl.col("deprivation").sort().mean())
-        areas = areas.join(means, on="lsoa", how="left")
-
-    rows = rows.join(areas, on="lsoa", how="left", maintain_order="left")
-    policy = frame[spec.portfolio.id] if spec.portfolio.id else None
-    match = _match_table(rows, policy, POSTCODE if source == "postcode" else LSOA)
+    counted = rows.with_columns(policy=frame[spec.portfolio.id]) if spec.portfolio.id else rows
+    counted = counted if audited is None else counted.filter(audited)
+    scotland = any("Scotland" in each for each in covered.values())
+    match = _match_table(counted, SMALL_AREA if geography.lsoa else POSTCODE, scotland)
     if not match["policies"][0]:
         missed = ", ".join(f"{reason} {count:,}" for reason, count, _ in match.rows()[1:])
-        remedy = "Check the column, and that the files cover the book's part of England and Wales."
-        raise InputError(Problem(place(source), f"No policy matches a Census area ({missed}).", remedy))
+        place = spec.where("geography", "lsoa" if geography.lsoa else "postcode")
+        remedy = "Check the column, and that the files cover the book's part of Great Britain."
+        raise InputError(Problem(place, f"No policy matches a Census area ({missed}).", remedy))
 
-    deprivation_rate = None
-    if geography.deprivation:
-        deprivation_rate = _policies(rows["deprivation"].is_not_null(), policy) / match["policies"].sum()
+    rates = {
+        name: _policies(counted, counted[name].is_not_null()) / match["policies"].sum() for name in names
+    }
+    groups = {n: list(dict.fromkeys(g for f in files for g in f.groups)) for n, files in shares.items()}
     facts = {
         "match_rate": match["share"][0],
-        "groups": census.groups,
-        "level": census.level,
-        "bridged": bridged,
-        "deprivation_match_rate": deprivation_rate,
+        "groups": groups.get("minority_share", []),
+        "level": "MSOA" if by_msoa else "LSOA",
+        "by_msoa": by_msoa,
+        "bridged": areas.bridge is not None and _bridged(areas),
+        "deprivation_match_rate": rates.get("deprivation"),
+        "shares": {
+            n: {"nations": covered[n], "groups": groups.get(n, []), "match_rate": rates[n]} for n in names
+        },
     }
-    added = rows.drop("given").with_columns(pl.when(pl.col("minority_share").is_not_null()).then("lsoa"))
+    places = [name for name in ("lsoa", "msoa", AUTHORITY) if name in rows.columns]
+    places = [name for name in places if name != AUTHORITY or name not in frame.columns]
+    added = rows.select(pl.when("matched").then(pl.col(places)), *names)
     return frame.with_columns(added), {"geography_match": match}, {"geography": facts}
 
 
-def _counts_by_lsoa(
-    census: Census, lookup: Lookup | None, bridge: pl.DataFrame | None, place: str
-) -> pl.DataFrame:
-    """The counts that stand for each 2021 LSOA `code`: its own, or those of its `msoa`."""
-    if census.level == "LSOA":
-        return census.areas
-    msoas = census.areas.rename({"code": "msoa"})
-    if lookup and "msoa" in lookup.table.columns:
-        return lookup.table.select("msoa", code="lsoa").unique().join(msoas, on="msoa")
-    if bridge is not None and bridge["name"].count() and msoas["name"].count():
-        # An LSOA is named after its MSOA, with a letter added. 2011 MSOA codes would miss those redrawn.
-        return bridge.select(code="lsoa21", name=pl.col("name").str.head(-1)).unique().join(msoas, on="name")
-    remedy = "Use the Census by LSOA, a lookup with msoa21cd, or a bridge with LSOA21NM."
-    raise InputError(Problem(place, "The Census is by MSOA, and no file gives each LSOA's MSOA.", remedy))
+def _locate(
+    frame: pl.DataFrame, geography: GeographySpec, spec: Spec, with_msoa: bool
+) -> tuple[pl.DataFrame, Areas]:
+    """Each row's area as `given` and as an `lsoa`, and the book's areas."""
+    bridge = read_bridge(geography.bridge, spec.where("geography", "bridge")) if geography.bridge else None
+    place = spec.where("geography", "lookup")
+    lookup = read_lookup(geography.lookup, place, with_msoa=with_msoa) if geography.lookup else None
+    if geography.lsoa:
+        rows = frame.select(given=area_code(geography.lsoa), lsoa=area_code(geography.lsoa))
+    else:
+        assert geography.postcode and lookup
+        given = unspaced(geography.postcode).str.strip_chars().str.to_uppercase()
+        rows = frame.lazy().select(given=given).collect()
+        rows = rows.with_columns(lsoa=locate(rows["given"], lookup, place))
+    codes = rows["lsoa"].unique()
+    codes = codes.filter(codes.str.contains(SMALL_AREA))
+    if not geography.lsoa:
+        return rows, Areas(codes, lookup.year if lookup else None, place, lookup, bridge)
+    year = geography.lsoa_year or edition(geography.lsoa, codes)
+    return rows, Areas(codes, year, spec.where("geography", "lsoa"), lookup, bridge)
 
 
-def _refuse_old_codes(year: int | None, codes: pl.Series, known: pl.Series, place: str) -> None:
-    if year == 2011:
-        cause = (
-            "These are 2011 LSOA codes and the Census uses 2021 codes, "
-            "so policies in every area redrawn since would go unmatched."
+def _figures(
+    shares: dict[str, list[ShareCounts]], areas: Areas, geography: GeographySpec, spec: Spec
+) -> tuple[pl.DataFrame, dict[str, list[str]]]:
+    """A row for each of the book's areas; and the nations that each figure covers."""
+    parts = [share_by_area(name, files, areas) for name, files in shares.items()]
+    covered = {n: nations(pl.concat(f.table.areas["code"] for f in files)) for n, files in shares.items()}
+    if geography.deprivation:
+        index, covered["deprivation"] = deprivation_by_area(areas, geography, spec)
+        parts.append(index)
+    if (authorities := _authorities(shares, areas)).height:
+        parts.append(authorities)
+    figures = areas.codes.to_frame("lsoa")
+    for part in parts:
+        figures = figures.join(
+            part.drop(set(figures.columns) - {"lsoa"}, strict=False), on="lsoa", how="left"
         )
-        raise InputError(Problem(place, cause, f"{ADD_BRIDGE}, or use 2021 codes."))
-    if year is None and len(absent := codes.filter(~codes.is_in(known.implode()))):
-        example = absent.sort()[0]
-        cause = f"These may be 2011 LSOA codes: the 2021 Census lacks {len(absent):,}, such as {example}."
-        raise InputError(Problem(place, cause, f"{ADD_BRIDGE}, or set geography.lsoa_year to 2021."))
+    if "msoa" in figures.columns:  # a table by data zone may stand beside one by MSOA
+        figures = figures.with_columns(msoa=pl.coalesce("msoa", "lsoa"))
+    return figures, covered
 
 
-def _shares(codes: pl.Series, counts: pl.DataFrame, bridge: pl.DataFrame | None) -> pl.DataFrame:
-    """A 2011 area that was split takes the pooled counts of its parts."""
-    parts = overlaps(codes, counts["code"], bridge).join(counts, left_on="part", right_on="code")
-    share = (pl.col("minority").sum() / pl.col("residents").sum()).alias("minority_share")
-    if "msoa" not in parts.columns:
-        return parts.group_by("lsoa").agg(share)
-    return parts.unique(["lsoa", "msoa"]).group_by("lsoa").agg(share, pl.col("msoa").min())
+def _authorities(shares: dict[str, list[ShareCounts]], areas: Areas) -> pl.DataFrame:
+    """Each area's local authority: from the lookup, else the bridge, else the start of the area's name."""
+    sources = [areas.lookup.authorities] if areas.lookup else []
+    if areas.bridge is not None:
+        sources += [areas.bridge.select(lsoa=code, authority="authority") for code in ("lsoa21", "lsoa11")]
+    if not any(source["authority"].count() for source in sources):
+        authority = pl.col("name").str.replace(r" \d{3}[A-Z]?$", "")
+        tables = (file.table.areas for files in shares.values() for file in files)
+        sources += [table.select(lsoa="code", authority=authority) for table in tables]
+    named = pl.concat([pl.DataFrame(schema={"lsoa": pl.String, "authority": pl.String}), *sources])
+    return (
+        named.filter(pl.col("authority") != "").unique("lsoa", keep="first").rename({"authority": AUTHORITY})
+    )
 
 
-def _policies(rows: pl.Series, policy: pl.Series | None) -> int:
+def _bridged(areas: Areas) -> bool:
+    assert areas.bridge is not None
+    codes = areas.codes.filter(areas.codes.str.contains(LSOA))
+    return bool(len(codes)) and (
+        areas.year == 2011 or not codes.is_in(areas.bridge["lsoa21"].implode()).all()
+    )
+
+
+def _policies(rows: pl.DataFrame, flagged: pl.Series) -> int:
     """The policies among the flagged rows. A row with no id is a policy of its own."""
-    if policy is None:
-        return int(rows.sum())
-    ids = policy.filter(rows)
+    if "policy" not in rows.columns:
+        return int(flagged.sum())
+    ids = rows["policy"].filter(flagged)
     return ids.drop_nulls().n_unique() + ids.null_count()
 
 
-def _match_table(rows: pl.DataFrame, policy: pl.Series | None, well_formed: str) -> pl.DataFrame:
-    matched = rows["minority_share"].is_not_null()
-    reasons = rows.filter(~matched).select(
+def _match_table(rows: pl.DataFrame, well_formed: str, scotland: bool) -> pl.DataFrame:
+    """`scotland` says whether any table covers it."""
+    missed = rows.filter(~pl.col("matched"))
+    outside = {
+        name: pattern for name, pattern in POSTCODE_AREAS.items() if name != "scotland" or not scotland
+    }
+    reasons = missed.select(
         pl.coalesce(
             pl.when(pl.col("given").fill_null("") == "").then(pl.lit("missing")),
-            pl.when(pl.col("lsoa").str.contains(LSOA)).then(pl.lit("no_census")),
+            pl.when(pl.col("lsoa").str.contains(SMALL_AREA if scotland else LSOA)).then(pl.lit("no_census")),
             nation("lsoa", AREA_CODES),
             pl.when(~pl.col("given").str.contains(well_formed)).then(pl.lit("malformed")),
-            nation("given", POSTCODE_AREAS),
+            nation("given", outside),
             pl.lit("unknown"),
         )
-    )
-    missed = None if policy is None else policy.filter(~matched)
-    policies = [
-        _policies(matched, policy),
-        *(_policies(reasons.to_series() == r, missed) for r in REASONS[1:]),
-    ]
+    ).to_series()
+    policies = [_policies(rows, rows["matched"]), *(_policies(missed, reasons == r) for r in REASONS[1:])]
     return (
         pl.DataFrame({"reason": REASONS, "policies": policies})
         .with_columns(share=pl.col("policies") / pl.col("policies").sum())

@@ -10,8 +10,10 @@ from fairaudit.errors import InputError, Problem
 from fairaudit.reading.table import read_table
 
 LSOA = r"^[EW]01\d{6}$"
+SMALL_AREA = r"^[EWS]01\d{6}$"  # an LSOA, or one of Scotland's data zones
 # An unchanged area kept its code in 2021 and a redrawn one took a new code, numbered on from these.
 LAST_OF_2011 = {"E": "E01033768", "W": "W01001958"}
+LAST_ZONE_OF_2011 = "S01013481"  # every data zone took a new code in 2022
 
 
 def plain(name: str) -> str:
@@ -30,6 +32,12 @@ def area_column(columns: Sequence[str], area: str, year: int, part: str = "cd|co
     return next((name for name in columns if re.fullmatch(pattern, plain(name))), None)
 
 
+def authority_column(columns: Sequence[str]) -> str | None:
+    """The local authority's name, such as `ladnm`, `LAD22NM` or `ltla22_name`; failing that, its code."""
+    patterns = (r"(lad|ltla|localauthority)\d*(nm|name)", r"(lad|ltla)\d*(cd|code)|(os)?laua")
+    return next((name for each in patterns for name in columns if re.fullmatch(each, plain(name))), None)
+
+
 def edition(column: str, codes: pl.Series) -> int | None:
     """2011 or 2021, where the codes or the column's name tell."""
     if any((codes.str.starts_with(nation) & (codes > last)).any() for nation, last in LAST_OF_2011.items()):
@@ -38,17 +46,23 @@ def edition(column: str, codes: pl.Series) -> int | None:
 
 
 def read_bridge(path: Path, place: str) -> pl.DataFrame:
-    """A row for each pair of overlapping areas: `lsoa11`, `lsoa21` and the latter's `name`."""
+    """A row for each pair of overlapping areas: `lsoa11`, `lsoa21` its `name` and `authority`."""
     table = read_table(path)
     old, new = (area_column(table.columns, "lsoa", year) for year in (2011, 2021))
     if old is None or new is None or table.is_empty():
         cause = f"{path.name} does not hold both 2011 and 2021 LSOA codes."
         raise InputError(Problem(place, cause, "Use ONS's exact fit lookup, with LSOA11CD and LSOA21CD."))
-    name = area_column(table.columns, "lsoa", 2021, "nm|name")
+    names = {
+        "name": area_column(table.columns, "lsoa", 2021, "nm|name"),
+        "authority": authority_column(table.columns),
+    }
     return table.select(
         lsoa11=area_code(old),
         lsoa21=area_code(new),
-        name=pl.col(name).cast(pl.String).str.strip_chars() if name else pl.lit(None, pl.String),
+        **{
+            key: (pl.col(name) if name else pl.lit(None)).cast(pl.String).str.strip_chars()
+            for key, name in names.items()
+        },
     ).unique(["lsoa11", "lsoa21"], maintain_order=True)
 
 

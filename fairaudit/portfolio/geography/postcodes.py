@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from fairaudit.errors import InputError, Problem
-from fairaudit.portfolio.geography.lsoa import area_column, plain
+from fairaudit.portfolio.geography.lsoa import area_column, authority_column, plain
 from fairaudit.reading.table import open_table, reading
 
 POSTCODE_COLUMNS = ("pcds", "pcd7", "pcd8", "pcd", "pcd2", "postcode")
@@ -25,6 +25,7 @@ AREA_CODES = {"scotland": r"^S\d{8}$", "northern_ireland": r"^(N\d{8}|95\w{6})$"
 class Lookup:
     table: pl.DataFrame  # key, lsoa and, where asked for and present, the 2021 msoa
     year: int
+    authorities: pl.DataFrame  # each lsoa's authority, where the lookup gives them
 
 
 def unspaced(column: str) -> pl.Expr:
@@ -53,10 +54,15 @@ def read_lookup(path: Path, place: str, *, with_msoa: bool) -> Lookup:
     wanted = {postcode: "postcode", lsoa: "lsoa"}
     if with_msoa and year == 2021 and (msoa := area_column(columns, "msoa", 2021)):
         wanted[msoa] = "msoa"
+    if authority := authority_column(columns):
+        wanted[authority] = "authority"
     with reading(source.place):
         rows = source.scan(list(wanted)).rename(wanted).cast(pl.String)
-        table = rows.select(_key(unspaced("postcode")), pl.exclude("postcode").str.strip_chars()).collect()
-    return Lookup(table, year)
+        codes = pl.exclude("postcode", "authority").str.strip_chars()
+        table = rows.with_columns(_key(unspaced("postcode")), codes).drop("postcode").collect()
+    named = table if authority else table.clear().with_columns(authority=pl.lit(None, pl.String))
+    authorities = named.group_by("lsoa").agg(pl.col("authority").first().str.strip_chars())
+    return Lookup(table.drop("authority", strict=False), year, authorities)
 
 
 def locate(postcodes: pl.Series, lookup: Lookup, place: str) -> pl.Series:
