@@ -24,12 +24,13 @@ def enbp_excess(enbp: Floats, premium: Floats, renews: Flags) -> Floats:
 class Offers:
     """One entry for each renewal, however many rows its term has."""
 
-    row: Codes  # the term's first
+    row: Codes  # the term's first, of those that are audited if any is
     excess: Floats  # the most on any of its rows; NaN where none could be tested
+    audited: int  # the rows from this one on are set aside
 
     def breaches(self, codes: Codes, size: int) -> dict[str, Floats | Codes]:
-        """Their number and total at each level of `codes`, which has an entry for each row of the book."""
-        over = self.excess > 0
+        """Their number and total at each level of `codes`, which may cover the audited rows alone."""
+        over = (self.excess > 0) & (self.row < len(codes))
         level = codes[self.row[over]]
         return {
             "enbp_breaches": np.bincount(level, minlength=size),
@@ -37,17 +38,16 @@ class Offers:
         }
 
 
-def offers(excess: Floats, due: Flags, term: Codes | None, start: pl.Series | None) -> Offers:
+def offers(excess: Floats, due: Flags, term: Codes | None, start: pl.Series | None, audited: int) -> Offers:
     """`due` marks the rows that are renewals, or may be."""
     rows = np.flatnonzero(due)
     if term is None or not len(rows):
-        return Offers(rows, excess[rows])
-    ordered = pl.DataFrame({"term": term[rows], "start": 0 if start is None else start.gather(rows)})
-    rows = rows[
-        ordered.select(pl.arg_sort_by("term", "start", nulls_last=True, maintain_order=True)).to_series()
-    ]
+        return Offers(rows, excess[rows], audited)
+    keys = {"term": term[rows], "aside": rows >= audited, "start": 0 if start is None else start.gather(rows)}
+    order = pl.arg_sort_by(*keys, nulls_last=True, maintain_order=True)
+    rows = rows[pl.DataFrame(keys).select(order).to_series()]
     first = np.flatnonzero(np.diff(term[rows], prepend=-1))
-    return Offers(rows[first], np.fmax.reduceat(excess[rows], first))
+    return Offers(rows[first], np.fmax.reduceat(excess[rows], first), audited)
 
 
 def enbp_test(found: Offers, price: str) -> Evidence:
@@ -67,7 +67,8 @@ def enbp_test(found: Offers, price: str) -> Evidence:
         *np.array([[share], [share], [divide(len(excess) + untested, tested + untested)], [0.0]])
     )
     check = Measurement("enbp", None, price, [""], counted, np.array([total]))
-    return Evidence({"enbp": summary, "enbp_bands": spread}, checks=(check,))
+    facts = {"enbp_on_rows_set_aside": bool((found.excess[found.row >= found.audited] > 0).any())}
+    return Evidence({"enbp": summary, "enbp_bands": spread}, facts, checks=(check,))
 
 
 def enbp_years(found: Offers, year: Factor, policy: Codes | None) -> Evidence:

@@ -51,7 +51,7 @@ def why_not(audited: AuditedBook) -> Iterator[NotTested]:
     if settings is None or portfolio.tenure is None:
         yield NotTested("renewal", Reason.no_renewal)
         return
-    if portfolio.enbp is None:
+    if portfolio.offered is None:
         yield NotTested("enbp", Reason.no_enbp, None, price.name)
     if _sides(portfolio.tenure, settings).all():
         yield NotTested("renewal_gap", Reason.no_new_business, None, price.name)
@@ -66,7 +66,7 @@ def renewal(audited: AuditedBook) -> Evidence:
         return foreseen
     years = np.minimum(np.floor(np.nan_to_num(portfolio.tenure)), 10)
     tenure = np.where(np.isnan(portfolio.tenure), 11, years).astype(np.uint8)
-    offered, tested = _against_enbp(audited, portfolio.tenure, settings)
+    offered, tested = _against_enbp(audited, settings)
     side = _sides(portfolio.tenure, settings)
     book = Renewals(portfolio, price, np.log(price.values), years, tenure, side, offered)
     at_cost = cost_terms(portfolio, price.cost)
@@ -91,19 +91,17 @@ def renewal(audited: AuditedBook) -> Evidence:
     return gather(parts)
 
 
-def _against_enbp(
-    audited: AuditedBook, tenure: Floats, settings: RenewalSpec
-) -> tuple[Offers | None, Evidence]:
-    portfolio, date = audited.portfolio, audited.spec.portfolio.date
-    if portfolio.enbp is None:
+def _against_enbp(audited: AuditedBook, settings: RenewalSpec) -> tuple[Offers | None, Evidence]:
+    rows = audited.portfolio.offered
+    if rows is None:
         return None, Evidence()
-    kind = _kinds(tenure, settings)
+    kind = _kinds(rows.tenure, settings)
     # In a book of renewals only, a row renews whether or not its tenure is known.
     renews = (kind == 1) | (settings.new_business_tenure is None)
-    excess = enbp_excess(portfolio.enbp, audited.paid.values, renews)
-    found = offers(excess, kind != 0, portfolio.term, portfolio.frame[date] if date else None)
+    excess = enbp_excess(rows.enbp, np.r_[audited.paid.values, rows.aside_premium], renews)
+    found = offers(excess, kind != 0, rows.term, rows.start, audited.portfolio.rows)
     parts = [enbp_test(found, audited.paid.name), Evidence(columns={"enbp_excess": excess})]
-    parts += [enbp_years(found, portfolio.year, portfolio.policy)] if portfolio.year else []
+    parts += [enbp_years(found, rows.year, rows.policy)] if rows.year else []
     return found, gather(parts)
 
 

@@ -65,7 +65,8 @@ def check_summary(spec: "Spec", found: "Checked") -> Iterator[str]:
 
     result = AuditResult({"findings": found.findings}, {})
     sizes = {"rows": found.portfolio.rows, "source_rows": found.portfolio.source_rows}
-    yield _plain(in_standard_words("terminal/check.md.j2", result, spec, **sizes))
+    read = {"factors": found.factors, "unseen": found.portfolio.facts["unseen"]}
+    yield _plain(in_standard_words("terminal/check.md.j2", result, spec, **sizes, **read))
 
 
 def hash_summary(

@@ -22,9 +22,32 @@ from fairaudit.stats.arrays import Floats
 
 
 @dataclass(frozen=True)
+class FactorReading:
+    name: str
+    span: list[str] | None  # a number's lowest and highest values; None for labels
+    levels: int
+    unknown: int  # rows
+    inferred: bool  # whole numbers that were taken for codes
+
+
+@dataclass(frozen=True)
 class Checked:
     portfolio: Portfolio
     findings: pl.DataFrame  # those that are certain not to be tested
+
+    @property
+    def factors(self) -> list[FactorReading]:
+        return [_reading(self.portfolio, name) for name in self.portfolio.factors]
+
+
+def _reading(portfolio: Portfolio, name: str) -> FactorReading:
+    factor, span = portfolio.factors[name], None
+    last = factor.coding.size - 1
+    if factor.coding.ordered and last:
+        values = portfolio.column(name)
+        span = [f"{end:,.10g}" for end in (np.nanmin(values), np.nanmax(values))]
+    unknown = int(np.count_nonzero(factor.codes == last))
+    return FactorReading(name, span, last, unknown, name in portfolio.facts["read_as_labels"])
 
 
 @dataclass(frozen=True)

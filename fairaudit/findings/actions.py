@@ -8,7 +8,7 @@ from fairaudit.findings.conclusions import Facts, has_choice
 from fairaudit.findings.diagnosis import PRICED
 from fairaudit.findings.statement import Statement, numbered, state, worst
 from fairaudit.results.checks import CHECKS
-from fairaudit.results.codes import FLAGGED, Reason, Status
+from fairaudit.results.codes import FLAGGED, UNSEEN, Reason, Status
 from fairaudit.results.statements import Action
 from fairaudit.results.view import Rows, Tables
 from fairaudit.spec.schema import Justification, Spec
@@ -70,7 +70,9 @@ def _on_governance(t: Tables, facts: Facts, spec: Spec) -> Iterator[Statement]:
     for name, attribute in spec.protected.items():
         if (attribute.permitted or "").startswith("DRAFT"):
             yield state(Action.confirm_permitted, attribute=name)
-    if t.findings.where(status=Status.insufficient):
+    if facts.get("unseen"):
+        yield state(Action.fill_in_rows, status=Status.insufficient)
+    if any(row.reason not in UNSEEN for row in t.findings.where(status=Status.insufficient)):
         yield state(Action.gather_data, status=Status.insufficient)
     if has_choice(t, facts) and not spec.pareto.weights:
         yield state(Action.set_weights)

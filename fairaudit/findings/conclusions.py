@@ -124,6 +124,9 @@ def _roomy(t: Tables) -> bool:
 
 
 def _certainty(t: Tables, facts: Facts) -> Iterator[Statement]:
+    for part in facts.get("unseen", ()):
+        whose = {"attribute": part["attribute"], "group": part["group"]}
+        yield state(Conclusion(part["reason"]), **whose, value=part["share"])
     fidelity = facts.get("explanation", {}).get("fidelity")
     if _roomy(t) and fidelity is not None and fidelity < FAITHFUL:
         yield state(Conclusion.poor_surrogate, value=fidelity)

@@ -1,6 +1,7 @@
 """Greens that the rest of the evidence does not let stand."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
 
 import polars as pl
 
@@ -47,3 +48,21 @@ def doubt_thin(findings: pl.DataFrame, policies: int, amber: float) -> pl.DataFr
         status=pl.when(doubted).then(pl.lit(Status.insufficient.value)).otherwise("status"),
         more_data=pl.when(doubted).then(1.1 * missed ** (2 / 3)).otherwise("more_data"),
     )
+
+
+def doubt_unseen(findings: pl.DataFrame, unseen: Iterable[Mapping[str, Any]]) -> pl.DataFrame:
+    """No green stands on a part of the book or of a group, where the rest is set aside or Unknown.
+
+    The ENBP test covers the rows set aside, and its interval already allows for those it cannot test.
+    """
+    for part in unseen:
+        doubted = (pl.col("status") == Status.green) & (pl.col("check") != "enbp")
+        if part["attribute"]:
+            doubted &= pl.col("attribute") == part["attribute"]
+        if part["reason"] == Reason.unknown_tenure:
+            doubted &= pl.col("stage") == "renewal"
+        findings = findings.with_columns(
+            status=pl.when(doubted).then(pl.lit(Status.insufficient.value)).otherwise("status"),
+            reason=pl.when(doubted).then(pl.lit(part["reason"])).otherwise("reason"),
+        )
+    return findings

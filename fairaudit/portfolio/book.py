@@ -71,6 +71,20 @@ class Attribute:
 
 
 @dataclass(frozen=True)
+class Offered:
+    """What the ENBP test reads: the audited rows in their order, and after them the rows set aside."""
+
+    tenure: Floats
+    enbp: Floats  # NaN where not given
+    policy: Codes | None
+    term: Codes | None
+    start: pl.Series | None
+    year: Factor | None
+    aside_premium: Floats  # of the rows set aside alone; NaN where not known
+    aside_source_row: Codes
+
+
+@dataclass(frozen=True)
 class Portfolio:
     frame: pl.DataFrame  # the id, factors, attributes, price columns and model inputs, typed by role
     source_row: Codes  # each row's position among the file's data rows
@@ -84,7 +98,7 @@ class Portfolio:
     premium: Floats | None = None
     holdout: Flags | None = None
     tenure: Floats | None = None  # years; NaN where unknown
-    enbp: Floats | None = None  # NaN where not given
+    offered: Offered | None = None  # where the book has an ENBP
     period: Factor | None = None  # labels in date order, such as 2026-Q1
     year: Factor | None = None  # the year in which each row starts; the last code is for no date
     term: Codes | None = None  # each row's policy term, from 0; None when every row is a term of its own

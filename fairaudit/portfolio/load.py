@@ -17,7 +17,9 @@ from fairaudit.portfolio.claims import CLAIMS, Claims, claim_facts, read_claims
 from fairaudit.portfolio.columns import AUTHORITY, Role, added_columns, needed_columns, segment_columns
 from fairaudit.portfolio.encode import make_factor, period_factor
 from fairaudit.portfolio.extract import extract
+from fairaudit.portfolio.left_out import left_out
 from fairaudit.portfolio.number_or_label import codes_among
+from fairaudit.portfolio.offered import offered, tenure_years
 from fairaudit.portfolio.order import hashed_order
 from fairaudit.portfolio.placeholders import refuse_placeholders
 from fairaudit.portfolio.reconcile import Rows, by_group, by_reason
@@ -55,6 +57,7 @@ def load_portfolio(
         tables, facts = {**tables, **matches}, {**facts, **found}
         spec = _clustered_by_census_area(spec, found["geography"]["by_msoa"])
     others, audited = rows.where(~kept), rows.where(kept)
+    offers = offered(rows, source_row, spec)
     del rows
 
     typed, facts["merged_levels"] = _tidied(
@@ -69,6 +72,7 @@ def load_portfolio(
 
     attributes, codings = _attributes(typed, measures["exposure"], policy, spec)
     tables["reconciliation_groups"] = by_group(audited, others, attributes, codings)
+    facts["unseen"] = left_out(audited, others, attributes, codings, spec)
     dirt = claim_facts(audited.measures, policy)
     facts |= dirt | {"null_claims": facts["null_claims"] + dirt["null_claims"]}
     facts["repeated_ids"] = 0 if policy is None else int(np.count_nonzero(np.bincount(policy) > 1))
@@ -91,8 +95,8 @@ def load_portfolio(
         claim_amount=measures.get("claim_amount"),
         premium=measures.get("premium"),
         holdout=typed[book.holdout].cast(pl.Boolean).to_numpy(writable=True) if book.holdout else None,
-        tenure=_where(typed[renewal.tenure], typed[renewal.tenure] >= 0) if renewal else None,
-        enbp=_where(typed[renewal.enbp], typed[renewal.enbp] > 0) if renewal and renewal.enbp else None,
+        tenure=tenure_years(typed[renewal.tenure]) if renewal else None,
+        offered=offers,
         peril_claims=claims.perils,
         segments=_segments(typed, factors, spec),
         source_ids=source_ids,
@@ -171,7 +175,7 @@ def _file_rows(
 
     years = exposure_years(frame, spec)
     reasons = row_reasons(frame, years, order, spec)
-    refuse_placeholders(frame, reasons == AUDITED, order, spec)
+    refuse_placeholders(frame, reasons, order, spec)
     claims = read_claims(frame, policy, np.where(possible_exposure(years, spec), years, 0.0), spec, decimal)
     measures = {
         "exposure": pl.Series(years, nan_to_null=True),
@@ -256,7 +260,3 @@ def _segments(frame: pl.DataFrame, factors: dict[str, Factor], spec: Spec) -> di
             cause = f"'{name}' has {levels:,} levels, past the limit of {most} for a {use}."
             raise InputError(Problem(spec.where(*key), cause, "Name a coarser column."))
     return segments
-
-
-def _where(series: pl.Series, sound: pl.Series) -> Floats:
-    return np.where(sound.fill_null(False).to_numpy(), series.to_numpy(), np.nan)

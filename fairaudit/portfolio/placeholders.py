@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 
 from fairaudit.errors import Problem, Problems
+from fairaudit.portfolio.set_aside import AUDITED, FILTERED
 from fairaudit.spec.schema import Spec
-from fairaudit.stats.arrays import Codes, Flags, Floats
+from fairaudit.stats.arrays import Codes, Floats
 
 # Real prices thin out by small steps. These are steps from one price to the next, as multiples.
 STEP_UP, STEP_DOWN, STEP_TO_NINES = 10, 50, 2
@@ -16,12 +17,14 @@ NINES = r"9{3,}(\.9+)?"
 SAMPLE_ROWS = 10_000  # the first rows are a random sample
 
 
-def refuse_placeholders(frame: pl.DataFrame, audited: Flags, source_row: Codes, spec: Spec) -> None:
+def refuse_placeholders(frame: pl.DataFrame, reasons: Codes, source_row: Codes, spec: Spec) -> None:
     prices = {column: key for key, column in spec.price_columns()}
     others = {name: ("protected", name) for name, attribute in spec.protected.items() if attribute.bands}
     if spec.renewal:
         others |= {spec.renewal.tenure: ("renewal", "tenure")}
         prices |= {spec.renewal.enbp: ("renewal", "enbp")} if spec.renewal.enbp else {}
+    # The ENBP test reads the rows that are set aside too.
+    audited = reasons != FILTERED if spec.renewal and spec.renewal.enbp else reasons == AUDITED
     problems = Problems()
     for column, key in (others | prices).items():
         if column not in frame.columns or frame[column].dtype != pl.Float64:

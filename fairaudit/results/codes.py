@@ -23,6 +23,10 @@ class Reason(StrEnum):
     no_attributes = auto()
     no_area = auto()
 
+    set_aside = auto()
+    unknown_attribute = auto()
+    unknown_tenure = auto()
+
     no_claims = auto()
     few_claims = auto()
     no_distinct_cost = auto()
@@ -49,3 +53,6 @@ class Reason(StrEnum):
     no_renewal = auto()
     no_new_business = auto()
     no_enbp = auto()
+
+
+UNSEEN = (Reason.set_aside, Reason.unknown_attribute, Reason.unknown_tenure)

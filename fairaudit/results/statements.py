@@ -34,6 +34,9 @@ class Conclusion(StrEnum):
     flagged = auto()
 
     poor_surrogate = auto()
+    set_aside = auto()
+    unknown_attribute = auto()
+    unknown_tenure = auto()
 
     no_correction_supported = auto()
     proxy_effect = auto()
@@ -67,6 +70,7 @@ class Action(StrEnum):
     investigate = auto()
 
     confirm_permitted = auto()
+    fill_in_rows = auto()
     gather_data = auto()
     set_weights = auto()
     adopt_thresholds = auto()

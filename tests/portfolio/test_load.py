@@ -466,7 +466,7 @@ def test_renewal_columns():
         book, holdout="test", top={"renewal": {"tenure": "tenure", "enbp": "enbp", "by": ["test"]}}
     )
     assert np.array_equal(np.isnan(portfolio.tenure), portfolio.frame["group"] == "1")
-    assert np.array_equal(np.isnan(portfolio.enbp), portfolio.claim_amount == 0)
+    assert np.array_equal(np.isnan(portfolio.offered.enbp), portfolio.claim_amount == 0)
     assert np.array_equal(portfolio.holdout, portfolio.segments["test"].codes == 1)
     assert portfolio.holdout.sum() == ROWS / 2
 

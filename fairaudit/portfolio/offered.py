@@ -1,0 +1,49 @@
+"""The rows that the ENBP test covers. It needs no cost and no exposure, so it takes those set aside too."""
+
+import numpy as np
+import polars as pl
+
+from fairaudit.portfolio.book import Offered
+from fairaudit.portfolio.encode import period_factor
+from fairaudit.portfolio.reconcile import Rows
+from fairaudit.portfolio.set_aside import AUDITED, FILTERED
+from fairaudit.portfolio.terms import day_numbers, policy_terms
+from fairaudit.spec.schema import Spec
+from fairaudit.stats.arrays import Codes, Floats
+
+EARLY = 4 / 365.25  # 365 days over 365.25 falls short of a year, and so does a term of 52 weeks
+
+
+def tenure_years(tenure: pl.Series) -> Floats:
+    """NaN where it is unknown. Within a few days of an anniversary, it has reached it."""
+    years = tenure.to_numpy()
+    whole = np.ceil(years) + 0.0
+    return np.where(years >= 0, np.where(whole - years <= EARLY, whole, years), np.nan)
+
+
+def offered(rows: Rows, source_row: Codes, spec: Spec) -> Offered | None:
+    book, renewal = spec.portfolio, spec.renewal
+    if renewal is None or renewal.enbp is None:
+        return None
+    aside = np.flatnonzero((rows.reasons != AUDITED) & (rows.reasons != FILTERED))
+    order = np.r_[np.flatnonzero(rows.reasons == AUDITED), aside]
+    policy = None if rows.policy is None else rows.policy[order]
+    tenure = tenure_years(rows.frame[renewal.tenure].gather(order))
+    start = rows.frame[book.date].gather(order) if book.date else None
+    # A model is not scored on the rows set aside.
+    paid = book.premium or next(iter(spec.models.values())).column
+    return Offered(
+        tenure=tenure,
+        enbp=_positive(rows.frame[renewal.enbp].gather(order)),
+        policy=policy,
+        term=policy_terms(policy, None if start is None else day_numbers(start), tenure),
+        start=start,
+        year=None if start is None else period_factor(start, "year"),
+        aside_premium=_positive(rows.frame[paid].gather(aside)) if paid else np.full(len(aside), np.nan),
+        aside_source_row=source_row[aside],
+    )
+
+
+def _positive(prices: pl.Series) -> Floats:
+    values = prices.to_numpy()
+    return np.where(values > 0, values, np.nan)
