@@ -86,6 +86,8 @@ def _terms(rng: np.random.Generator, in_force: int) -> pl.DataFrame:
 def _rows(rng: np.random.Generator, terms: pl.DataFrame) -> pl.DataFrame:
     """A term whose car is changed has two rows."""
     days = np.where(rng.random(len(terms)) < MID_TERM, rng.integers(30, 330, len(terms)), 365)
+    changed = terms["start_date"].to_numpy() + days.astype("timedelta64[D]")
+    days[changed >= np.datetime64(f"{YEARS[-1] + 1}-01-01")] = 365  # after the extract's last row
     terms = terms.with_columns(days=days)
     later = terms.filter(days < 365)
     later = later.with_columns(

@@ -9,6 +9,7 @@ import numpy as np
 
 from fairaudit.clock import Clock
 from fairaudit.experience.groups import Groups, group_by
+from fairaudit.experience.perils import refuse_misspelt_perils
 from fairaudit.experience.prices import Price, prices_for
 from fairaudit.fitting.design import Design, design_for
 from fairaudit.fitting.reference_models import fit_models
@@ -59,6 +60,7 @@ def load_book(
     """`fit` gives the spec's `fit:` models."""
     with clock.step("load"):
         models, portfolio = load_with_book(spec, frame, allow_pickle)
+        refuse_misspelt_perils(spec, portfolio)
         design = design_for(portfolio, spec.seed)
         attributes = [group_by(portfolio, attribute) for attribute in portfolio.attributes.values()]
     with clock.step("models"):

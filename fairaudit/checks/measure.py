@@ -7,10 +7,13 @@ from functools import cached_property
 from fairaudit.checks.book import AuditedBook
 from fairaudit.checks.gaps import gaps
 from fairaudit.checks.outcomes import outcomes
+from fairaudit.checks.perils import perils
 from fairaudit.checks.proxies import proxies
 from fairaudit.checks.renewal import renewal
 from fairaudit.checks.scope import scope
 from fairaudit.checks.sensitivity import Sensitivity, flip_test, individual_fairness, sensitivity
+from fairaudit.checks.street import premium_splits, price_steps
+from fairaudit.checks.years import years
 from fairaudit.clock import Clock
 from fairaudit.fitting.attribution import Explanation, explain_price
 from fairaudit.fitting.blind import Base, blind_base, with_inferred_flips
@@ -58,11 +61,11 @@ class Fits:
 
 
 def _outcomes(book: AuditedBook, fits: Fits) -> list[Evidence]:
-    return [outcomes(book), gaps(book)]
+    return [outcomes(book), gaps(book), years(book), perils(book), price_steps(book)]
 
 
 def _proxies(book: AuditedBook, fits: Fits) -> list[Evidence]:
-    return [proxies(book, fits.explanation, fits.predictability)]
+    return [proxies(book, fits.explanation, fits.predictability), premium_splits(book)]
 
 
 def _sensitivity(book: AuditedBook, fits: Fits) -> list[Evidence]:

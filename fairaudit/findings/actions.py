@@ -7,6 +7,7 @@ import polars as pl
 from fairaudit.findings.conclusions import Facts, has_choice
 from fairaudit.findings.diagnosis import PRICED
 from fairaudit.findings.statement import Statement, numbered, state, worst
+from fairaudit.findings.street import loading_action
 from fairaudit.results.checks import CHECKS
 from fairaudit.results.codes import FLAGGED, UNSEEN, Reason, Status
 from fairaudit.results.statements import Action
@@ -25,7 +26,7 @@ def actions(t: Tables, facts: Facts, spec: Spec) -> pl.DataFrame:
         *_for(flags, Action.review_breaches, "enbp"),
         *_for(flags, Action.explain_renewal_gap, "renewal_gap"),
         *_for(flags, Action.explain_renewal_disparity, "renewal_disparity"),
-        *_for(flags, Action.find_loading, "adjusted_gap"),
+        *_on_loadings(t, flags),
         *(a for c in CHECKS.values() if not c.tailored for a in _for(flags, Action.investigate, c.name)),
         *_on_factors(t, spec),
         *_for(flags, Action.decide_proxy_effect, "proxy_effect"),
@@ -41,6 +42,13 @@ def _for(flags: Rows, code: Action, *checks: str) -> Iterator[Statement]:
     if found := flags.where(check=checks):
         first = [found.where(attribute=name)[0] for name in dict.fromkeys(found.column("attribute"))]
         yield state(code, *first, status=worst(found))
+
+
+def _on_loadings(t: Tables, flags: Rows) -> Iterator[Statement]:
+    found = {row.attribute: loading_action(t, row) for row in flags.where(check="adjusted_gap")}
+    yield from filter(None, found.values())
+    unfound = [attribute for attribute, action in found.items() if not action]
+    yield from _for(flags.where(attribute=unfound), Action.find_loading, "adjusted_gap")
 
 
 def _on_attributes(t: Tables, spec: Spec) -> Iterator[Statement]:

@@ -8,6 +8,7 @@ import polars as pl
 from fairaudit.findings.diagnosis import PRICED
 from fairaudit.findings.doubts import FAITHFUL
 from fairaudit.findings.statement import Statement, interval, numbered, state, worst
+from fairaudit.findings.street import loading_step, premium_carriers
 from fairaudit.results.checks import CHECKS
 from fairaudit.results.codes import FLAGGED, Status
 from fairaudit.results.corrections import SELECTED
@@ -87,11 +88,14 @@ def _borne_out(group: Row) -> Conclusion:
 
 
 def _carriers(t: Tables, gap: Row) -> Iterator[Statement]:
-    """Which factors carry the gap in the audited price."""
+    """Which factors carry the gap in the audited price, and which others in the premium."""
     whose = {"attribute": gap.attribute, "group": gap.group}
     priced = t.proxies.where(attribute=gap.attribute, pattern=PRICED).column("factor")
     lines = t.gap_split.where(**whose, factor=priced).largest("money", MOST_FACTORS)
     joint = t.findings.one(check="joint", attribute=gap.attribute)
+    in_premium = premium_carriers(t, gap, lines.column("factor")) if gap.status in FLAGGED else []
+    if in_premium:
+        yield in_premium
     if lines:
         whole = t.groups.where(**whose)[0].price_gap or 0
         offset = sum(lines.column("money")) * whole > whole**2
@@ -99,15 +103,18 @@ def _carriers(t: Tables, gap: Row) -> Iterator[Statement]:
         yield [row for line in lines for row in state(code, line, subject=line.factor)]
     elif joint and joint.status in FLAGGED:
         yield state(Conclusion.factors_carry_together, joint, status=None)
-    elif joint and joint.status == Status.green:
+    elif joint and joint.status == Status.green and not in_premium:
         yield state(Conclusion.factors_carry_little, joint, status=None)
 
 
 def _other_findings(t: Tables, facts: Facts) -> Iterator[Statement]:
     flags = t.findings.where(status=FLAGGED)
     yield from (state(Conclusion.attribute_used, row) for row in flags.where(check="flip")[:2])
-    for check, code in (("adjusted_gap", Conclusion.loading), ("calibration", Conclusion.claims_out_of_line)):
-        yield from (state(code, row) for row in flags.where(check=check).largest("value", 1, 1))
+    for loading in flags.where(check="adjusted_gap").largest("value", 1, 1):
+        yield state(Conclusion.loading, loading)
+        yield from loading_step(t, loading)
+    for row in flags.where(check="calibration").largest("value", 1, 1):
+        yield state(Conclusion.claims_out_of_line, row)
     for check in CHECKS.values():
         if not check.tailored:
             largest = flags.where(check=check.name).largest("value", 1, check.no_effect)

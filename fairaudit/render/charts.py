@@ -139,6 +139,29 @@ class Charts:
             axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, borderaxespad=0)
         return f"figures/{name}.svg"
 
+    def waterfall(self, name: str, steps: Sequence[Point], total: str, axis: str) -> str:
+        """A bar for each step, from where the last one ended; then a bar for their sum."""
+        sizes = np.array([step["value"] or 0.0 for step in steps])
+        starts, sizes = np.r_[sizes.cumsum() - sizes, 0], np.r_[sizes, sizes.sum()]
+        ends, rows, height = starts + sizes, np.arange(len(sizes)), 0.24 * len(sizes) + 0.55
+        with self._figure(name, height) as figure:
+            axes = figure.add_axes((0.31, 0.45 / height, 0.66, 1 - 0.5 / height))
+            axes.axvline(0, color=GREY, lw=0.7)
+            fill = [*("white" if size < 0 else self.accent for size in sizes[:-1]), self.colour]
+            edge = [self.accent] * len(steps) + [self.colour]
+            axes.barh(rows, sizes, 0.6, starts, color=fill, edgecolor=edge, lw=0.8)
+            axes.vlines(ends[:-1], rows[:-1] + 0.3, rows[1:] - 0.3, color=GREY, lw=0.5)
+            for row, size, right in zip(rows, sizes, np.maximum(starts, ends), strict=True):
+                text = formats.money(size, self.currency, signed=True)
+                axes.annotate(text, (right, row), (4, 0), textcoords="offset points", va="center")
+            low, high = min(ends.min(), 0), max(ends.max(), 0)
+            span = max(high - low, 1)
+            axes.set(xlim=(low - 0.03 * span, high + 0.14 * span), ylim=(len(rows) - 0.4, -0.6), xlabel=axis)
+            axes.set_yticks(rows, [*(_short(step["label"]) for step in steps), total])
+            axes.spines["left"].set_visible(False)
+            self._scale(axes.xaxis, "money")
+        return f"figures/{name}.svg"
+
     def front(
         self,
         name: str,

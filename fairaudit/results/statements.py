@@ -24,9 +24,11 @@ class Conclusion(StrEnum):
     factors_carry_with_offset = auto()
     factors_carry_together = auto()
     factors_carry_little = auto()
+    premium_factors_carry = auto()
 
     attribute_used = auto()
     loading = auto()
+    step_adds_gap = auto()
     claims_out_of_line = auto()
     renewal_gap = auto()
     enbp_breaches = auto()
@@ -58,6 +60,7 @@ class Action(StrEnum):
     explain_renewal_gap = auto()
     explain_renewal_disparity = auto()
     find_loading = auto()
+    justify_loading = auto()
 
     justify_factor = auto()
     record_factor = auto()

@@ -10,6 +10,7 @@ from fairaudit.results.tables import (
     renewal,
     scope,
     sensitivity,
+    street,
     verdicts,
 )
 
@@ -18,6 +19,7 @@ SECTIONS = (
     scope,
     outcomes,
     proxies,
+    street,
     sensitivity,
     corrections,
     front,
