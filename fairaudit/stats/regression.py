@@ -21,6 +21,8 @@ RIDGE_PART = 1e-4
 # square. A wider regression is solved once, sparsely, and its jackknife is the linear approximation.
 DENSE_COLUMNS = 200
 TOLERANCE, ITERATIONS = 1e-10, 2000  # of conjugate gradients, which crossed controls satisfy in under 100
+# One factorisation serves every contrast, and is quicker than iterating for each. At most it takes 200 MB.
+MANY_CONTRASTS, FACTORED_COLUMNS = 20, 5000
 
 
 class Term(NamedTuple):
@@ -127,7 +129,12 @@ def _sparse_contrasts(
         solution, failed = cg(normal, right, rtol=TOLERANCE, maxiter=ITERATIONS, M=scaling)
         return np.full(size, np.nan) if failed else np.asarray(solution)
 
-    coefficients, inverse = solve(moments), np.column_stack([solve(column) for column in wanted.T])
+    rights = np.column_stack([moments, wanted])
+    if wanted.shape[1] > MANY_CONTRASTS and size <= FACTORED_COLUMNS:
+        solved = np.linalg.solve(normal.toarray(), rights)
+    else:
+        solved = np.column_stack([solve(right) for right in rights.T])
+    coefficients, inverse = solved[:, 0], solved[:, 1:]
     scores = np.zeros((BLOCKS, size))
     for rows in chunks(len(y)):
         x = design(rows)

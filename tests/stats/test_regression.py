@@ -44,6 +44,20 @@ def test_wide_controls_match_clustered_least_squares() -> None:
     assert found.high[0] - found.low[0] == pytest.approx(np.ptp(fit.conf_int()[0]), rel=0.03)
 
 
+def test_many_contrasts_at_once_are_each_the_same_as_alone() -> None:
+    rng = np.random.default_rng(4)
+    group, level = rng.integers(30, size=ROWS), rng.integers(200, size=ROWS)
+    y, against = group / 100 + np.sin(level) + rng.normal(size=ROWS), np.eye(31)[1:] - np.eye(31)[0]
+    together, alone = (
+        contrasts(y, np.ones(ROWS), BLOCK, [Term(group, 31), Term(level, 200)], wanted)
+        for wanted in (against, against[:2])
+    )
+    assert np.r_[together.value[:2], together.low[:2]] == pytest.approx(
+        np.r_[alone.value, alone.low], abs=1e-6
+    )
+    assert np.isnan(together.value).tolist() == [False] * 29 + [True]  # no row is in the last group
+
+
 def test_memory_does_not_grow_with_the_product_of_the_levels() -> None:
     rng = np.random.default_rng(3)
     group, levels = rng.integers(2, size=ROWS), rng.integers(500, size=(5, ROWS))
