@@ -13,7 +13,7 @@ from fairaudit.portfolio.book import Portfolio
 from fairaudit.results.codes import Reason
 from fairaudit.results.records import SMALLEST_CELL, Evidence, NotTested, gather, table, untested
 from fairaudit.stats.arrays import Codes, Floats, cross, divide, totals
-from fairaudit.stats.claims import over_expected, over_reference
+from fairaudit.stats.claims import over_expected
 from fairaudit.stats.estimate import BLOCKS, jackknife
 from fairaudit.stats.ranks import band, band_edges, disparate_impact, gini, quantiles, theil
 
@@ -62,7 +62,7 @@ def _by_group(portfolio: Portfolio, groups: Groups, price: Price) -> Evidence:
         found = calibration(portfolio, losses, price.values, groups)
         claims = {
             "actual": found.actual,
-            "expected": found.capped.expected[0],
+            "expected": found.expected,
             **over_expected(book)[0].columns("ae"),
         }
         claims |= {
@@ -70,9 +70,7 @@ def _by_group(portfolio: Portfolio, groups: Groups, price: Price) -> Evidence:
             "relative_ae_uncapped": found.uncapped,
             "gini": lift,
         }
-        volume = totals(groups.codes, losses.volume, groups.size)
-        volume[~groups.shown & (np.arange(groups.size) == groups.attribute.reference)] = np.nan
-        claims |= over_reference(found.capped, groups.attribute.reference, volume).columns("claims_ratio")
+        claims |= found.claims_ratio(losses).columns("claims_ratio")
         checks = Evidence(checks=(gap, found.measurement("calibration", price.name)))
     rows = groups.table(
         exposure=groups.exposure.sum(axis=0),

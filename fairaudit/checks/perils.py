@@ -22,7 +22,7 @@ def perils(book: AuditedBook) -> Evidence:
 def _priced(book: AuditedBook) -> Iterator[Evidence]:
     portfolio = book.portfolio
     for peril, price in book.scored[book.audited.name].perils.items():
-        losses = peril_losses(portfolio, peril) if book.audited.predicts == "cost" else None
+        losses = peril_losses(portfolio, peril, price) if book.audited.predicts == "cost" else None
         for groups in book.attributes:
             claims = dict.fromkeys(UNCLAIMED, np.full(groups.size, np.nan))
             if losses:

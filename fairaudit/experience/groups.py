@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fairaudit.experience.regions import regions_for
 from fairaudit.portfolio.book import Attribute, Portfolio
 from fairaudit.results.records import SMALLEST_CELL, Measurement, table
 from fairaudit.stats.arrays import Codes, Flags, Floats, count_units, cross, divide, totals
@@ -36,6 +37,7 @@ class Groups:
     cell: Codes  # block and group in one code
     exposure: Floats  # blocks x groups
     policies: Codes
+    regions: tuple[Codes, ...] = ()  # coarser than the areas, and so each a level at which weather may strike
 
     @property
     def name(self) -> str:
@@ -132,7 +134,16 @@ def group_by(portfolio: Portfolio, attribute: Attribute) -> Groups:
     cell = cross(block, attribute.codes, attribute.size).astype(np.min_scalar_type(BLOCKS * attribute.size))
     exposure = totals(cell, portfolio.exposure, BLOCKS * attribute.size).reshape(BLOCKS, -1)
     policies = count_policies(portfolio, attribute.codes, attribute.size)
-    return Groups(attribute, portfolio.exposure, unit, block, cell, exposure, policies)
+    return Groups(
+        attribute,
+        portfolio.exposure,
+        unit,
+        block,
+        cell,
+        exposure,
+        policies,
+        regions_for(portfolio, attribute),
+    )
 
 
 def crossed(first: Attribute, second: Attribute) -> Attribute:

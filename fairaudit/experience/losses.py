@@ -1,86 +1,101 @@
-"""The claims against which a price is measured."""
+"""The claims against which a price is measured, and each group's actual over expected."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from fairaudit.experience.groups import Groups, count_policies
 from fairaudit.portfolio.book import Attribute, Portfolio
 from fairaudit.results.records import SMALLEST_CELL, Measurement
-from fairaudit.spec.schema import Predicts
 from fairaudit.stats.arrays import Codes, Floats, cross, divide, totals
-from fairaudit.stats.claims import CAP_QUANTILE, Experience, claim_scales, experience, over_stratum
+from fairaudit.stats.claims import Doubt, Experience, doubt_variance, experience, over_reference, over_stratum
 from fairaudit.stats.estimate import Estimate
+from fairaudit.stats.shocks import Levels, period_levels, regional_spread
+
+ERROR_ROWS = 200_000  # the load's error is averaged over this many rows, which are a random sample
 
 
 @dataclass(frozen=True)
 class Losses:
+    """The expected value of `capped` is in proportion to a right price times `volume`."""
+
     actual: Floats
-    capped: Floats  # what the tests use; counts are not capped
+    limited: Floats  # after the cap, with nothing put back; counts are not capped
     volume: Floats  # a rate times this is what is expected: exposure, or the claim count for a severity
     cap: float | None
-    scale: Floats | None = None  # each row's claim size against the book's, and so its multiple of the cap
+    size: Floats | None = None  # each row's claim size against the book's, and so its multiple of the cap
+    load: Floats | None = None  # its expected claims over those expected after the cap, against the book's
+    load_errors: Floats | None = None  # errors x the first rows: what each adds to the log of the load
+    period: Codes | None = None
+    levels: Floats | None = None  # each period's claims over its price, against the book's
 
-    def by_group(
-        self, price: Floats, groups: Groups, capped: bool, strata: Codes | None = None
+    @property
+    def capped(self) -> Floats:
+        """Capped claims, loaded for large losses and brought to a common level for the periods."""
+        return self._grossed_up(self.limited)
+
+    @property
+    def scale(self) -> Floats | None:
+        """The dispersion of each row's `capped`, against the book's."""
+        if self.load is None and self.levels is None:
+            return self.size
+        return self._grossed_up(np.ones(len(self.actual)) if self.size is None else self.size)
+
+    def _grossed_up(self, values: Floats) -> Floats:
+        if self.load is not None:
+            values = values * self.load
+        return values if self.levels is None or self.period is None else values / self.levels[self.period]
+
+    def after_cap(self, price: Floats) -> Floats:
+        """What each row is expected to add to `limited`, in an average period."""
+        return price * self.volume if self.load is None else price * self.volume / self.load
+
+    def by_period(self, expected: Floats, attribute: Attribute) -> Levels:
+        assert self.period is not None
+        cell, size = cross(self.period, attribute.codes, attribute.size), attribute.size
+        actual, due = (_by_level(cell, values, size) for values in (self.limited, expected))
+        return period_levels(actual, due, float(self.limited @ self.limited / abs(self.limited).sum()))
+
+    def levelled(self, price: Floats, attributes: Iterable[Attribute]) -> "Losses":
+        """With the periods' levels for this price, fitted beside each attribute in turn."""
+        if self.period is None:
+            return self
+        expected, levels = self.after_cap(price), None
+        for attribute in attributes:
+            period, group, _ = self.by_period(expected, attribute)
+            levels = period / np.average(period, weights=totals(self.period, expected))
+            expected *= np.where(group > 0, group, 1).take(attribute.codes)
+        return replace(self, levels=levels)
+
+    def by_group(self, price: Floats, groups: Groups, capped: bool) -> Experience:
+        """Claims against the price as they stand: `calibration` is the test that allows for everything."""
+        claims, scale = (self.capped, self.scale) if capped else (self.actual, self.size)
+        return self.sums(claims, price * self.volume, scale, groups, groups.codes, 1)
+
+    def sums(
+        self, claims: Floats, expected: Floats, scale: Floats | None, groups: Groups, cell: Codes, strata: int
     ) -> Experience:
-        cell, count = groups.codes, 1
-        if strata is not None:
-            cell, count = cross(strata, cell, groups.size), int(strata.max()) + 1
-        claims = self.capped if capped else self.actual
-        expected = price * self.volume
-        sums = experience(claims, expected, cell, (count, groups.size), groups.unit, self.cap is None)
-        if self.scale is None:
-            return sums
-        scaled = totals(cell, expected * self.scale, sums.expected.size).reshape(count, -1)
-        return replace(sums, scale=divide(scaled, sums.expected, 1))
+        found = experience(claims, expected, cell, (strata, groups.size), groups.unit, self.cap is None)
+        if scale is None:
+            return found
+        scaled = totals(cell, expected * scale, found.expected.size).reshape(strata, -1)
+        return replace(found, scale=divide(scaled, found.expected, 1))
 
     def held_out(self, portfolio: Portfolio) -> "Losses":
         """The claims on which accuracy is measured: the holdout's, where the spec marks one."""
         if portfolio.holdout is None:
             return self
         keep = portfolio.holdout
-        return replace(self, actual=self.actual * keep, capped=self.capped * keep, volume=self.volume * keep)
+        return replace(
+            self, actual=self.actual * keep, limited=self.limited * keep, volume=self.volume * keep
+        )
 
 
-def _scale(attributes: Iterable[Attribute], rows: Codes, claims: Floats) -> Floats | None:
-    """The product of each row's groups' scales, from the `claims` at `rows`; None where no group has one."""
-    scale = None
-    for attribute in attributes:
-        scales = claim_scales(claims, attribute.codes[rows], attribute.size)
-        if (scales != 1).any():
-            claims = claims / scales.take(attribute.codes[rows])
-            scale = scales.take(attribute.codes) * (1 if scale is None else scale)
-    return scale
-
-
-def losses_for(
-    portfolio: Portfolio, predicts: Predicts, attributes: Iterable[Attribute] = ()
-) -> Losses | None:
-    """None where the book has no claims of the kind that the price predicts.
-
-    One cap for all would take more from a group with larger claims, and so make a right price look wrong.
-    The cap follows the typical claim of each group of `attributes`.
-    """
-    count, amount, volume = portfolio.claim_count, portfolio.claim_amount, portfolio.exposure
-    if predicts == "frequency":
-        return Losses(count, count, volume, None) if count is not None and count.sum() > 0 else None
-    if predicts == "severity":
-        if count is None or amount is None:
-            return None
-        amount, volume = np.where(count > 0, amount, 0), np.maximum(count, 0)
-    if amount is None or not amount.sum() > 0:
-        return None
-    whole = amount if portfolio.policy is None else totals(portfolio.policy, amount)
-    claimed = np.flatnonzero(whole > 0)
-    rows = claimed if portfolio.policy is None else np.searchsorted(portfolio.policy, claimed)
-    scale = _scale(attributes, rows, whole[claimed])
-    # Rounded, so that the cap is no one policy's amount.
-    cap = float(f"{np.quantile(whole[claimed] / (1 if scale is None else scale[rows]), CAP_QUANTILE):.2g}")
-    whole = whole if portfolio.policy is None else whole[portfolio.policy]
-    kept = np.minimum(divide(cap if scale is None else cap * scale, abs(whole), 1), 1)
-    return Losses(amount, amount * kept, volume, cap, scale)
+def _by_level(crossed: Codes, values: Floats, cells: int) -> Floats:
+    """Levels x cells: the sums of `values`, where `crossed` is a level crossed with a cell."""
+    return totals(crossed, values, (int(crossed.max()) // cells + 1) * cells).reshape(-1, cells)
 
 
 @dataclass(frozen=True)
@@ -90,6 +105,7 @@ class Calibration:
     estimate: Estimate  # on capped claims
     uncapped: Floats
     actual: Floats
+    expected: Floats  # the price's own total, with no allowance
     capped: Experience
     policies: Codes
     groups: Groups
@@ -98,9 +114,23 @@ class Calibration:
         sums: dict[str, Floats | Codes] = {
             "policies": self.policies,
             "actual": self.actual,
-            "expected": self.capped.expected.ravel(),
+            "expected": self.expected,
         }
         return {**sums, **self.estimate.columns("relative_ae"), "relative_ae_uncapped": self.uncapped}
+
+    @cached_property
+    def against_reference(self) -> Estimate:
+        """Each group's A/E over the reference group's, where the stratum is the book."""
+        reference = self.groups.attribute.reference
+        found = over_reference(self.capped, reference)
+        return found if self.groups.shown[reference] else Estimate(*np.full((4, self.groups.size), np.nan))
+
+    def claims_ratio(self, losses: Losses) -> Estimate:
+        """Each group's claims for a unit of volume, over the reference group's, on the same allowances."""
+        rate = divide(self.expected, totals(self.groups.codes, losses.volume, self.groups.size))
+        return self.against_reference.through(
+            lambda ae: ae * divide(rate, rate[self.groups.attribute.reference])
+        )
 
     def measurement(self, check: str, subject: str) -> Measurement:
         strata = len(self.actual) // self.groups.size
@@ -115,15 +145,46 @@ def calibration(
 ) -> Calibration:
     """Each group's A/E over its stratum's, by `over_stratum`, which has the formula and an example.
 
-    With no `strata` the stratum is the book. With price bands it is a test of multicalibration
-    (Hébert-Johnson and others, 2018).
+    Capped claims are set against the capped cost expected in their period. The interval allows for the
+    error in the periods' levels and in the large-loss load, and for weather. With no `strata` the stratum
+    is the book. With price bands it is a test of multicalibration (Hébert-Johnson and others, 2018).
     """
-    sums = losses.by_group(price, groups, True, strata)
-    cell = groups.codes if strata is None else cross(strata, groups.codes, groups.size)
-    actual = totals(cell, losses.actual, sums.actual.size).reshape(sums.actual.shape)
-    level = divide(actual.sum(axis=1), sums.expected.sum(axis=1))[:, None]
-    policies = groups.policies if strata is None else count_policies(portfolio, cell, actual.size)
-    estimate = over_stratum(sums)
-    flat = Estimate(*(a.ravel() for a in (estimate.value, estimate.low, estimate.high, estimate.p)))
-    uncapped = divide(actual, sums.expected * level).ravel()
-    return Calibration(flat, uncapped, actual.ravel(), sums, policies, groups)
+    cell, count = groups.codes, 1
+    if strata is not None:
+        cell, count = cross(strata, cell, groups.size), int(strata.max()) + 1
+    size, expected, doubts = count * groups.size, losses.after_cap(price), []
+    if losses.period is not None:
+        levels = losses.by_period(expected, groups.attribute)
+        expected *= levels.period.take(losses.period)
+        due = _by_level(cross(losses.period, cell, size), expected, size)
+        doubts.append(Doubt((levels.root @ divide(due, due.sum(axis=0), 0)).reshape(-1, count, groups.size)))
+    sums = losses.sums(losses.limited, expected, losses.size, groups, cell, count)
+    if losses.load_errors is not None:
+        first, weight = cell[:ERROR_ROWS], expected[:ERROR_ROWS]
+        moved = [totals(first, weight * error, size) for error in losses.load_errors]
+        doubts.append(Doubt(-divide(moved, totals(first, weight, size), 0).reshape(-1, count, groups.size)))
+    if weather := [_weather(region, losses, expected, groups, cell, sums) for region in groups.regions]:
+        doubts.append(max(weather, key=lambda d: (sums.expected * doubt_variance(sums.expected, d)).sum()))
+    sums = replace(sums, doubts=tuple(doubts))
+
+    actual = totals(cell, losses.actual, size).reshape(count, -1)
+    whole = totals(cell, expected if losses.load is None else expected * losses.load, size).reshape(count, -1)
+    uncapped = divide(actual, whole * divide(actual.sum(axis=1), whole.sum(axis=1))[:, None])
+    priced = totals(cell, price * losses.volume, size)
+    policies = groups.policies if strata is None else count_policies(portfolio, cell, size)
+    flat = Estimate(*(a.ravel() for a in vars(over_stratum(sums)).values()))
+    return Calibration(flat, uncapped.ravel(), actual.ravel(), priced, sums, policies, groups)
+
+
+def _weather(
+    region: Codes, losses: Losses, expected: Floats, groups: Groups, cell: Codes, sums: Experience
+) -> Doubt:
+    """A shock to each region, as large as the regions' claims show that such shocks are."""
+    size = sums.expected.size
+    due = _by_level(cross(region, cell, size), expected, size).reshape(-1, *sums.expected.shape)
+    actual = _by_level(cross(region, groups.codes, groups.size), losses.limited, groups.size)
+    rate = divide(due.sum(axis=(1, 2)), totals(region, losses.volume), 1)
+    spread, freedom = regional_spread(
+        actual, due.sum(axis=1), np.log(np.where(rate > 0, rate, 1)), sums.dispersion
+    )
+    return Doubt(spread * divide(due, sums.expected, 0), freedom)

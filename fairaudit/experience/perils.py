@@ -6,7 +6,8 @@ from dataclasses import replace
 import polars as pl
 
 from fairaudit.errors import InputError, Problem
-from fairaudit.experience.losses import Losses, losses_for
+from fairaudit.experience.capping import losses_for
+from fairaudit.experience.losses import Losses
 from fairaudit.portfolio.book import Portfolio
 from fairaudit.portfolio.encode import UNKNOWN
 from fairaudit.spec.schema import Spec
@@ -29,10 +30,10 @@ def peril_amounts(portfolio: Portfolio, peril: str) -> Floats | None:
     return totals(own["row"].to_numpy(), own["amount"].to_numpy(), portfolio.rows) if own.height else None
 
 
-def peril_losses(portfolio: Portfolio, peril: str) -> Losses | None:
+def peril_losses(portfolio: Portfolio, peril: str, price: Floats) -> Losses | None:
     """Each peril has its own cap on large claims, since a large glass claim is a small injury claim."""
     own = replace(portfolio, claim_amount=peril_amounts(portfolio, peril))
-    return losses_for(own, "cost", portfolio.attributes.values())
+    return losses_for(own, "cost", price)
 
 
 def refuse_misspelt_perils(spec: Spec, portfolio: Portfolio) -> None:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fairaudit.experience.losses import Losses, losses_for
+from fairaudit.experience.capping import losses_for
+from fairaudit.experience.losses import Losses
 from fairaudit.models.interface import Scored
 from fairaudit.portfolio.book import Portfolio
 from fairaudit.spec.schema import Predicts, Spec
@@ -47,13 +48,16 @@ def prices_for(spec: Spec, portfolio: Portfolio, scored: Mapping[str, Scored]) -
         taxed = tax and portfolio.premium is not None and _same(portfolio.premium, values)
         return Price(name, values, predicts, losses, cost if distinct else None, tax if taxed else 0.0)
 
-    first, attributes = next(iter(scored.values())), portfolio.attributes.values()
+    first = next(iter(scored.values()))
     audited = price(
-        first.name, first.price, first.predicts, losses_for(portfolio, first.predicts, attributes)
+        first.name, first.price, first.predicts, losses_for(portfolio, first.predicts, first.price)
     )
     if portfolio.premium is None or _same(portfolio.premium, first.price):
         return [audited]
-    losses = audited.losses if audited.predicts == "cost" else losses_for(portfolio, "cost", attributes)
+    if audited.predicts == "cost":
+        losses = audited.losses and audited.losses.levelled(portfolio.premium, portfolio.attributes.values())
+    else:
+        losses = losses_for(portfolio, "cost", portfolio.premium)
     return [audited, price(CHARGED, portfolio.premium, "cost", losses)]
 
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from fairaudit.errors import InputError, Problem
-from fairaudit.experience.losses import Losses, losses_for
+from fairaudit.experience.capping import losses_for
+from fairaudit.experience.losses import Losses
 from fairaudit.fitting.design import Design
 from fairaudit.fitting.learner import Learner, fit_learner, paid_counts
 from fairaudit.models.interface import Scored

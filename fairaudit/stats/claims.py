@@ -6,13 +6,14 @@ totals of counts a quasi-Poisson one. An interval is the set of true ratios that
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import betainc, gammainc, ndtri, stdtr, stdtrit
 
 from fairaudit.stats.arrays import Codes, Floats, cross, divide, totals
-from fairaudit.stats.estimate import SIGNIFICANCE, Estimate
+from fairaudit.stats.estimate import SIGNIFICANCE, Z95, Estimate
 
 # The usual large-loss threshold. Of lognormal claims with a log deviation of 1.5, the top 1% hold a fifth
 # of the cost and three quarters of the second moment.
@@ -26,6 +27,13 @@ CLEAR = 2.5
 TOLERANCE = 1e-12  # of an interval's ends, on a scale from 0 to 1
 
 
+class Doubt(NamedTuple):
+    """Uncertainty in what was expected, such as from a fitted load, which many cells share."""
+
+    moves: Floats  # errors x strata x groups: what one standard deviation of each adds to the log of it
+    freedom: float = np.inf
+
+
 @dataclass(frozen=True)
 class Experience:
     """Sums with a row for each stratum (such as a price band) and a column for each group."""
@@ -37,6 +45,7 @@ class Experience:
     freedom: float  # of the pooled dispersion
     counts: bool
     scale: Floats | float = 1.0  # the size of each cell's claims against the book's
+    doubts: tuple[Doubt, ...] = ()
 
     @property
     def dispersion(self) -> float:
@@ -44,23 +53,30 @@ class Experience:
         return float(divide(self.squares.sum(), np.maximum(self.actual, 0).sum()))
 
 
-def claim_scales(amounts: Floats, group: Codes, groups: int) -> Floats:
+def claim_scales(amounts: Floats, group: Codes, expected: Floats) -> Floats:
     """Each group's typical claim over the book's: a ratio of geometric means, which large claims barely move.
 
     A group has no scale of its own until its difference from the rest is clear. With m its mean log claim
     less the book's, and z that in standard errors, the scale is exp(m max(1 - (CLEAR / z)⁴, 0)): a
     steeper form of the non-negative garrote (Breiman, 1995).
 
+    But few claims, if they are large, can add up to a right price, and a few dozen seldom make their size
+    clear. So the scale rises to the size that the group's `expected` cost implies, as far as the 95%
+    interval of m allows. Otherwise intervals would be narrowest just where large claims had stayed away.
+
     >>> amounts = np.tile([500.0, 2000, 2000, 8000], 100)  # the second group's are four times the first's
-    >>> claim_scales(amounts, np.tile([0, 0, 1, 1], 100), 2).round(2)
+    >>> claim_scales(amounts, np.tile([0, 0, 1, 1], 100), np.array([1.0, 4])).round(2)
     array([0.5, 2. ])
     """
-    logs = np.log(amounts) - np.log(amounts).mean()
+    logs, groups = np.log(amounts) - np.log(amounts).mean(), len(expected)
     claims = np.bincount(group, minlength=groups)
     means = divide(totals(group, logs, groups), claims, 0)
     within = ((logs - means[group]) ** 2).sum() / max(len(logs) - np.count_nonzero(claims), 1)
-    doubt = divide(CLEAR**2 * within * (1 - claims / len(logs)), claims * means**2, 1)
-    return np.asarray(np.exp(means * np.maximum(1 - doubt**2, 0)))
+    variance = divide(within * (1 - claims / len(logs)), claims, 0)
+    clear = means * np.maximum(1 - divide(CLEAR**2 * variance, means**2, 1) ** 2, 0)
+    implied = np.log(np.where(claims * expected > 0, divide(expected, claims), 1))
+    implied -= claims @ implied / len(logs)
+    return np.asarray(np.exp(np.maximum(clear, np.minimum(implied, means + Z95 * np.sqrt(variance)))))
 
 
 def experience(
@@ -102,14 +118,16 @@ def _credible(
     return pooled * own ** (claims / (claims + HALF_CREDIBLE))
 
 
-def _invert(below: Callable[[Floats], Floats], null: Floats, freedom: float) -> tuple[Floats, Floats, Floats]:
+def _invert(
+    below: Callable[[Floats], Floats], null: Floats, freedom: Floats | float
+) -> tuple[Floats, Floats, Floats]:
     """The ends of the interval, by bisection, and the p-value of the parameter `null`.
 
     `below` is the probability of a result under the one observed, and falls as the parameter goes from
     0 to 1. It may never reach a tail, as with no claims, and that end of the interval is then 0 or 1.
     """
-    tail = stdtrit(freedom, SIGNIFICANCE / 2)
-    target = np.reshape([-tail, tail], (2,) + (1,) * null.ndim)
+    tail = np.broadcast_to(stdtrit(freedom, SIGNIFICANCE / 2), null.shape)
+    target = np.stack([-tail, tail])
     low, high = np.zeros((2, *null.shape)), np.ones((2, *null.shape))
     while (high - low).max(initial=0) > TOLERANCE:
         middle = (low + high) / 2
@@ -148,11 +166,21 @@ def over_expected(sums: Experience) -> Estimate:
         return Estimate(divide(sums.actual, sums.expected), low / (1 - low), high / (1 - high), p)
 
 
+def doubt_variance(expected: Floats, doubt: Doubt) -> Floats:
+    """What a doubt adds to the variance of the log of each cell's claims over the rest of its stratum's."""
+    moved = doubt.moves * expected
+    others = divide(
+        moved.sum(axis=2, keepdims=True) - moved, expected.sum(axis=1, keepdims=True) - expected, 0
+    )
+    return np.asarray(((doubt.moves - others) ** 2).sum(axis=0))
+
+
 def over_stratum(sums: Experience) -> Estimate:
     """Each cell's actual over expected, as a ratio to that of its whole stratum: (A / ΣA) / (E / ΣE).
 
     Given the stratum's total, a cell's share of it has a beta distribution, of size ΣA / φ. For counts the
-    interval is Jeffreys' for a proportion (Brown, Cai and DasGupta, 2001).
+    interval is Jeffreys' for a proportion (Brown, Cai and DasGupta, 2001). Each doubt about E adds
+    its variance, and the degrees of freedom are Satterthwaite's (1946).
 
     A group with 30% of the claims, and 20% of those expected:
 
@@ -176,6 +204,10 @@ def over_stratum(sums: Experience) -> Estimate:
     others_scale = divide(rest(sums.expected * sums.scale), rest(sums.expected), 1)
     others = _credible(sums, rest(sums.squares), rest(actual), rest(sums.claims), others_scale)
     size = divide(total, own * (1 - expected_share) + others * expected_share)
+    precision = size * expected_share * (1 - expected_share)
+    added = [(doubt_variance(sums.expected, doubt) * precision, doubt.freedom) for doubt in sums.doubts]
+    widening = 1 + sum(part for part, _ in added)
+    size, freedom = size / widening, widening**2 / sum(part**2 / f for part, f in [(1, sums.freedom), *added])
 
     def below(share: Floats) -> Floats:
         if sums.counts:
@@ -185,31 +217,34 @@ def over_stratum(sums: Experience) -> Estimate:
         return np.asarray(np.clip(betainc(share * size, (1 - share) * size, actual_share), none, 1 - every))
 
     with np.errstate(all="ignore"):
-        low, high, p = _invert(below, expected_share, sums.freedom)
+        low, high, p = _invert(below, expected_share, freedom)
     return Estimate(actual_share / expected_share, low / expected_share, high / expected_share, p)
 
 
-def over_reference(sums: Experience, reference: int, volume: Floats) -> Estimate:
-    """Each group's claims for a unit of `volume`, over the reference group's. `sums` has one stratum.
+def over_reference(sums: Experience, reference: int) -> Estimate:
+    """Each group's actual over expected, as a ratio to the reference group's. `sums` has one stratum.
 
-    The ratio is (A / V) / (A_ref / V_ref). Its interval is that of the group's share of the pair's claims,
+    The ratio is (A / E) / (A_ref / E_ref). Its interval is that of the group's share of the pair's claims,
     as in the conditional test of two Poisson rates (Przyborowski and Wilenski, 1940).
 
-    >>> claims, years = np.array([[100.0, 60]]), np.array([1000.0, 400])
-    >>> found = over_reference(Experience(claims, claims, claims, claims, 1e9, counts=True), 0, years)
+    >>> claims, years = np.array([[100.0, 60]]), np.array([[1000.0, 400]])
+    >>> found = over_reference(Experience(claims, years, claims, claims, 1e9, counts=True), 0)
     >>> print(found.value.round(2), found.low.round(2), found.high.round(2))
     [1.  1.5] [1.   1.09] [1.   2.06]
     """
 
     def beside(cells: Floats) -> Floats:
-        return np.column_stack([cells.ravel(), np.full(cells.size, cells.flat[reference])])
+        """A stratum for each group, in which it stands beside the reference."""
+        return np.stack(np.broadcast_arrays(cells[..., 0, :], cells[..., 0, [reference]]), axis=-1)
 
-    paired = {name: beside(getattr(sums, name)) for name in ("actual", "claims", "squares")}
-    pairs = Experience(expected=beside(volume), freedom=sums.freedom, counts=sums.counts, **paired)
-    expected_share = divide(volume, volume + volume[reference])
+    pairs = replace(
+        sums,
+        **{name: beside(getattr(sums, name)) for name in ("actual", "expected", "claims", "squares")},
+        scale=beside(np.broadcast_to(sums.scale, sums.actual.shape)),
+        doubts=tuple(Doubt(beside(doubt.moves), doubt.freedom) for doubt in sums.doubts),
+    )
+    share = divide(pairs.expected[:, 0], pairs.expected.sum(axis=1))
     ratio = over_stratum(pairs)[:, 0].through(
-        lambda relative: divide(relative * (1 - expected_share), 1 - relative * expected_share)
+        lambda over: divide(over * (1 - share), 1 - over * share, np.inf)
     )
-    return Estimate(
-        *(np.where(np.arange(len(expected_share)) == reference, 1, a) for a in vars(ratio).values())
-    )
+    return Estimate(*(np.where(np.arange(len(share)) == reference, 1, a) for a in vars(ratio).values()))

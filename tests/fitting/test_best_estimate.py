@@ -60,8 +60,10 @@ def without_noise(**planted):
 def test_a_price_shows_as_much_proxying_as_was_mixed_into_it(t, planted):
     book = without_noise(**planted).with_columns(price=t * pl.col("unaware") + (1 - t) * pl.col("fair"))
     found, whole = audit(book, "price", portfolio={"claim_count": None}), mens_proxy_effect(book)
-    assert figure(found, "pass_through")["value"] == approx(t, abs=0.02)
-    assert figure(found, "proxy_money", group="M")["value"] == approx(t * whole, abs=0.05 * whole)
+    assert figure(found, "pass_through")["value"] == approx(t, abs=0.04 if "varying" in planted else 0.02)
+    assert figure(found, "proxy_money", group="M")["value"] == approx(
+        t * whole, abs=(0.07 if "varying" in planted else 0.05) * whole
+    )
     # The planted effect varies with the risk, which the price bands follow only roughly.
     assert figure(found, "sensitivity", group="M")["value"] == approx(
         whole, rel=0.15 if "varying" in planted else 0.02

@@ -69,6 +69,6 @@ def test_copies_of_a_row_in_one_unit_add_no_evidence(groups: int) -> None:
 def test_claim_scales_follow_only_a_clear_difference() -> None:
     rng = np.random.default_rng(2)
     group, amounts = np.arange(20_000) % 2, rng.lognormal(7, 1.5, 20_000)
-    assert list(claim_scales(amounts, group, 3)) == [1, 1, 1]
-    scales = claim_scales(amounts * 3.0**group, group, 2)
+    assert list(claim_scales(amounts, group, np.array([1.0, 1, 0]))) == pytest.approx([1, 1, 1])
+    scales = claim_scales(amounts * 3.0**group, group, np.array([1.0, 3]))
     assert scales[1] / scales[0] == pytest.approx(3, rel=0.06)
