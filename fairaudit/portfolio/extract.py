@@ -9,7 +9,7 @@ from fairaudit.errors import InputError, Problem, Problems
 from fairaudit.portfolio.columns import Role
 from fairaudit.reading.levels import to_levels
 from fairaudit.reading.table import Table, reading, refuse_size
-from fairaudit.reading.totals import refuse_sums
+from fairaudit.reading.totals import refuse_labelled_totals, refuse_sums
 from fairaudit.reading.typed import by_content
 from fairaudit.reading.values import (
     as_text,
@@ -54,10 +54,19 @@ def extract(
     problems.refuse()
     if roles and sample.is_empty():
         raise InputError(Problem(table.place, "The table has a header and no rows.", "Check the extract."))
+    frame = pl.DataFrame(columns)
+    _refuse_totals(frame, roles, table)
+    return Extract(frame, ids, decimal)
+
+
+def _refuse_totals(frame: pl.DataFrame, roles: Mapping[str, Role], table: Table) -> None:
+    gaps = [column.is_null() for column in frame if 0 < column.null_count() < frame.height / 2]
+    if gaps and not table.text:  # a text file's labels were looked at as its rows were read
+        id_first = pl.DataFrame(sorted(frame, key=lambda column: roles[column.name] != "id"))
+        refuse_labelled_totals(id_first, pl.select(pl.any_horizontal(gaps)).to_series(), table.place)
     for name, role in roles.items():
         if role == "measure":
-            refuse_sums(columns[name], table.place)
-    return Extract(pl.DataFrame(columns), ids, decimal)
+            refuse_sums(frame[name], table.place)
 
 
 def _typed(

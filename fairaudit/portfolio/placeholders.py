@@ -18,7 +18,7 @@ SAMPLE_ROWS = 10_000  # the first rows are a random sample
 
 
 def refuse_placeholders(frame: pl.DataFrame, reasons: Codes, source_row: Codes, spec: Spec) -> None:
-    prices = {column: key for key, column in spec.price_columns()}
+    prices = {column: key for key, column in reversed(list(spec.price_columns()))}
     others = {name: ("protected", name) for name, attribute in spec.protected.items() if attribute.bands}
     if spec.renewal:
         others |= {spec.renewal.tenure: ("renewal", "tenure")}
@@ -61,6 +61,11 @@ def _apart(values: Floats, price: bool) -> tuple[float, float] | None:
         above = float(values.min(where=values > bottom, initial=top))
         if above >= STEP_DOWN * bottom:
             return bottom, above
+    if 1 <= bottom < 10 and 100 <= top < 1_000:  # 1.036 among hundreds, where the point marked thousands
+        units = float(values.max(where=values < 10, initial=1.0))
+        above = float(values.min(where=values >= 10, initial=top))
+        if above >= STEP_DOWN * units:
+            return units, above
     middle, few = np.median(values[:SAMPLE_ROWS]), max(int(FEW * len(values)), 1)
     if len(values) > few + 1 and top >= STEP_UP * middle:
         high = np.sort(np.partition(values, -few - 1)[-few - 1 :])

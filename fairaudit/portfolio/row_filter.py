@@ -12,6 +12,7 @@ from fairaudit.stats.arrays import Flags
 
 LIKE_A_DATE = r"^(\d{4}[-/]\d\d[-/]\d\d|\d\d?[-/. ]\w{1,3}[-/. ]\d{4}|\d\d?/\d\d?/\d\d)([ T]\d\d?:.*)?$"
 DATE_LITERAL = r"(?:DATE\s*|CAST\s*\(\s*)?'\d{4}-\d\d-\d\d[^']*'"
+AS_DATE = r"(?:\s+AS\s+DATE|\s*::\s*DATE)?\s*\)*"
 NULLS = "|".join(map(re.escape, NULL_WORDS))
 READS_A_FILE = r"(?i)read_(csv|parquet|ipc|json)"
 EXAMPLE = "Write one condition on the book's columns, such as product = 'Motor' AND year >= 2025."
@@ -52,7 +53,8 @@ def _condition(spec: Spec) -> pl.Expr:
 
 def _comparable(series: pl.Series, spec: Spec) -> pl.Series:
     """An Enum refuses comparison with a level that it lacks, so labels go back to text, flags or dates."""
-    dated = series.dtype == pl.Date or _is_compared(series.name, DATE_LITERAL, spec)
+    date = rf'{DATE_LITERAL}|"?{re.escape(spec.portfolio.date)}\b"?' if spec.portfolio.date else DATE_LITERAL
+    dated = series.dtype == pl.Date or _is_compared(series.name, f"(?:{date})", spec, AS_DATE)
     if isinstance(series.dtype, pl.Enum):
         # NA is missing, unless the filter asks for such a word by name.
         if not _is_compared(series.name, rf"(?:'[^']*'\s*,\s*)*'(?:{NULLS})'", spec):
@@ -71,11 +73,11 @@ def _comparable(series: pl.Series, spec: Spec) -> pl.Series:
     return to_date(series, spec.where("portfolio", "filter"), None if iso else spec.portfolio.date_format)
 
 
-def _is_compared(name: str, literal: str, spec: Spec) -> bool:
+def _is_compared(name: str, literal: str, spec: Spec, wrapping: str = "") -> bool:
     """Whether the filter sets the column directly against a literal that fits the pattern."""
     column, sign = rf'(?<![\w"])"?{re.escape(name)}"?(?![\w"])', r"\s*[<>=!]+\s*"
     relation = rf"(?:{sign}|\s+(?:NOT\s+)?(?:BETWEEN\s+|IN\s*\(\s*))"
-    pattern = rf"(?i){column}{relation}{literal}|(?<![\w'-]){literal}{sign}{column}"
+    pattern = rf"(?i){column}{wrapping}{relation}{literal}|(?<![\w'-]){literal}{sign}{column}"
     return re.search(pattern, spec.portfolio.filter or "") is not None
 
 

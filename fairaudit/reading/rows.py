@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from fairaudit.errors import InputError, Problem
-from fairaudit.reading.totals import refuse_labelled_totals
+from fairaudit.reading.totals import refuse_labelled_totals, refuse_unnamed_total
 
 CELLS = "cells"  # in a CSV, the column that counts each row's cells
 SAMPLE_ROWS = 10_000
@@ -44,10 +44,9 @@ def data_rows(grid: Grid, wanted: list[str], *, records: bool) -> pl.DataFrame:
     if records:
         frame = _records(frame, seen, grid)
     _refuse_spill(frame, beyond, grid, records)
-    if grid.separator:
-        _refuse_long_rows(frame, cells, grid)
-        if records:
-            _refuse_short_rows(frame, grid)
+    if grid.separator and records and frame.height:
+        _refuse_long_rows(frame, grid)
+        _refuse_short_rows(frame, grid)
     return frame.select(wanted)
 
 
@@ -79,7 +78,9 @@ def _records(frame: pl.DataFrame, seen: list[str], grid: Grid) -> pl.DataFrame:
     refuse_labelled_totals(frame.select(seen), gapped, grid.place)
     for key in seen:
         rows = rows.filter(~_belongs(frame[key].gather(rows), full[key]))
-    return frame.filter(~pl.int_range(pl.len()).is_in(rows.implode())) if len(rows) else frame
+    frame = frame.filter(~pl.int_range(pl.len()).is_in(rows.implode())) if len(rows) else frame
+    refuse_unnamed_total(frame.select(seen), grid.place)
+    return frame
 
 
 def _belongs(values: pl.Series, column: pl.Series) -> pl.Series:
@@ -111,14 +112,11 @@ def _refuse_spill(frame: pl.DataFrame, beyond: list[str], grid: Grid, records: b
         raise _too_many_cells(rows, frame.height, grid)
 
 
-def _refuse_long_rows(frame: pl.DataFrame, cells: pl.LazyFrame, grid: Grid) -> None:
-    """A spare separator at the end of a row is harmless, unless it may be a blank that was pushed along."""
-    counts, width = frame[CELLS], len(grid.header)
-    long = counts > max(width, counts.min() or 0)  # type: ignore[type-var]
-    if long.any():
-        blank_end = (pl.col(CELLS) <= width) & _filled("0") & ~_filled(str(grid.width - 1))
-        if (counts > width).all() or cells.select(blank_end.any()).collect().item():
-            raise _too_many_cells(long.arg_true(), frame.height, grid)
+def _refuse_long_rows(frame: pl.DataFrame, grid: Grid) -> None:
+    """A separator may end every row. Where it ends only some, it may be a blank that was pushed along."""
+    most = max(len(grid.header), frame.select(pl.min(CELLS)).item())
+    if len(rows := (frame[CELLS] > most).arg_true()):
+        raise _too_many_cells(rows, frame.height, grid)
 
 
 def _too_many_cells(rows: pl.Series, height: int, grid: Grid) -> InputError:

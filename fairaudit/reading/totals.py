@@ -4,11 +4,13 @@ import numpy as np
 import polars as pl
 
 from fairaudit.errors import InputError, Problem
-from fairaudit.reading.values import to_number
+from fairaudit.reading.values import decimal_mark, to_number
 from fairaudit.stats.arrays import Floats
 
 TOTAL = r"(?i)^\W*(grand|sub)?\W?totals?\b|\btotals?\W*$"
-SUMMARY = r"(?i)^\W*(sum|average|avg|mean|median|count|rows?|records?|trailer|overall)\b|\s(average|count)$"
+SUMMARY = (
+    r"(?i)^\W*(\w+ )?(sum|average|avg|mean|median|count|rows|records|trailer)( of .*| premium| price)?\W*$"
+)
 SAMPLE_ROWS = 10_000
 FEWEST_SUMMED = 10  # a value may equal the sum of fewer by chance
 MOST_TOTALS = 1_000
@@ -20,31 +22,48 @@ STEP = 3  # between the smallest total and the largest policy
 def refuse_labelled_totals(frame: pl.DataFrame, gapped: pl.Series, place: str) -> None:
     """A row that calls itself a total. `gapped` marks the rows with a blank where most have a value.
 
-    "Total loss" and "Average" may be levels, so the word counts only if no full row has it.
+    "Total loss" and "Average" may be levels, so the word counts only on a row with no id of its own, and
+    if no full row has it. The ids, if there are any, are in the first column.
     """
-    rows = gapped.arg_true()
-    for n, column in enumerate(frame):
-        if column.dtype != pl.String:
+    first, rows = frame.to_series(), gapped.arg_true()
+    sample = first.head(SAMPLE_ROWS)
+    has_ids = sample.n_unique() * 2 > len(sample)
+    found = [_named(frame, first, rows, gapped)]
+    if has_ids and first.dtype == pl.String:
+        found.append((first.str.contains(TOTAL) & ~gapped).arg_true())
+    hits = [(min(each), first) for each in found if len(each)]
+    rows = rows.filter(first.gather(rows).is_null()) if has_ids else rows
+    for column in frame.drop(first.name):
+        hits += [(row, column) for row in _named(frame, column, rows, gapped)[:1]]
+    if hits:
+        row, column = min(hits, key=lambda hit: hit[0])
+        raise _refusal(place, f"Data row {row + 1:,}, '{column[row][:60]}', is a row of totals.")
+
+
+def refuse_unnamed_total(frame: pl.DataFrame, place: str) -> None:
+    """A last row of text with no id, and a column's sum. A claims file has no price to show it."""
+    if frame.height <= FEWEST_SUMMED or frame.item(-1, 0):
+        return
+    for column in frame:
+        try:
+            numbers = to_number(column, place, decimal=decimal_mark([column]) or ".", strict=False)
+        except InputError:  # reported when the column is typed, if it is meant to hold numbers
             continue
-        values = column.gather(rows)
-        hits = rows.filter(values.str.contains(f"{TOTAL}|{SUMMARY}").fill_null(False))
-        if len(hits):
-            hits = hits.filter(~column.gather(hits).is_in(column.filter(~gapped).implode()))
-            # A sentence that happens to start so is a note.
-            figures = frame[hits].drop(column.name).select(pl.all().cast(pl.String).str.contains(r"\d|^#"))
-            hits = hits.filter(
-                figures.select(pl.any_horizontal(pl.all(), False)).to_series().fill_null(False)
-            )
-        if (
-            not len(hits)
-            and n == 0
-            and column.head(SAMPLE_ROWS).n_unique() * 2 > min(len(column), SAMPLE_ROWS)
-        ):
-            hits = (column.str.contains(TOTAL) & ~gapped).arg_true()  # in place of an id
-        if len(hits):
-            raise _refusal(place, f"Data row {hits[0] + 1:,}, '{column[hits[0]][:60]}', is a row of totals.")
+        last, above = numbers[-1], numbers.head(-1)
+        if last and (above > 0).sum() >= FEWEST_SUMMED and abs(above.sum() / last - 1) < ROUNDING:
+            raise _refusal(place, f"The last row's {last:,.2f} is the total of the rows above it.")
+
+
+def _named(frame: pl.DataFrame, column: pl.Series, rows: pl.Series, gapped: pl.Series) -> pl.Series:
+    if column.dtype not in (pl.String, pl.Enum):
+        return rows.clear()
+    rows = rows.filter(column.gather(rows).cast(pl.String).str.contains(f"{TOTAL}|{SUMMARY}"))
     if len(rows):
-        _refuse_unnamed_total(frame, rows, place)
+        rows = rows.filter(~column.gather(rows).is_in(column.filter(~gapped).implode()))
+        # With no figure beside it, it is a note.
+        figure = pl.exclude(column.name).cast(pl.String).str.contains(r"\d|^#").fill_null(False)
+        rows = rows.filter(frame[rows].select(pl.any_horizontal(figure, False)).to_series())
+    return rows
 
 
 def refuse_sums(measure: pl.Series, place: str) -> None:
@@ -99,17 +118,6 @@ def _largest_total(values: Floats, least: float) -> int | None:
     tolerance = np.where(large > STEP * following, ROUNDING * rest, PENNY)
     matches = (np.abs(tiers - times * rest) <= tolerance for times in (1, 2, 3))
     return int(values.argmax()) if any(match.any() for match in matches) else None
-
-
-def _refuse_unnamed_total(frame: pl.DataFrame, rows: pl.Series, place: str) -> None:
-    """A last row with a blank for its id, and a column's sum. A claims file has no price to show it."""
-    if rows[-1] != frame.height - 1 or frame.height <= FEWEST_SUMMED or frame.item(-1, 0):
-        return
-    for column in frame:
-        numbers = to_number(column.rename("totals"), place, decimal=".", strict=False)
-        last, above = numbers[-1], numbers.head(-1)
-        if last and (above > 0).sum() >= FEWEST_SUMMED and abs(above.sum() / last - 1) < ROUNDING:
-            raise _refusal(place, f"The last row's {last:,.2f} is the total of the rows above it.")
 
 
 def _refusal(place: str, cause: str) -> InputError:

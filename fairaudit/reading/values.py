@@ -50,8 +50,8 @@ def to_number(
     else:
         numbers, unread = _parse(text := as_text(series), place, decimal)
         if unread is not None and unread.any():
-            # A price may fail to calculate on a row that is not audited, as where the exposure is nil.
-            refuse_broken(text, place, BROKEN if strict else f"^{UNSAVED}")
+            # An annual price divides by the exposure, so it fails on rows that are set aside anyway.
+            refuse_broken(text if strict else text.str.replace("#DIV", ""), place)
     if unread is None and numbers.is_between(-LARGEST, LARGEST).all():
         return numbers
     unsound = ~numbers.is_between(-LARGEST, LARGEST).fill_null(True)
@@ -207,9 +207,9 @@ def refuse_open_points(text: pl.Series, place: str) -> None:
         raise InputError(Problem(_at(place, text), cause, remedy))
 
 
-def refuse_broken(text: pl.Series, place: str, pattern: str = BROKEN) -> None:
+def refuse_broken(text: pl.Series, place: str) -> None:
     """Stops at a spreadsheet's error, or a formula with no saved value."""
-    if len(rows := text.str.contains(pattern).arg_true()):
+    if len(rows := text.str.contains(BROKEN).arg_true()):
         value, others = text[rows[0]], f", as do {len(rows) - 1:,} more rows" if len(rows) > 1 else ""
         fault, remedy = f"the spreadsheet error {value}", "Correct or blank such cells."
         if value.startswith(UNSAVED):

@@ -90,6 +90,7 @@ HARMLESS = {
     "inches": noted({5: '17" wheels', 90: '18" wheels', 91: 'says "hello'}),
     "escaped quotes": noted({5: r'"a \" b, c"', 90: r'"d \" e"'}),
     "address": noted({5: '"1 High St,\nLeeds,\nLS1 1AA"'}),
+    "a rule and a trailer": [*LINES, "-----", "240 rows selected."],
     "total loss": noted({5: "Total loss"}),
     "a separator ends each row": [LINES[0], *(f"{line}," for line in LINES[1:])],
     "blanks left off": [line.rstrip(",") for line in LINES],
@@ -136,6 +137,16 @@ def test_a_misleading_csv_names_the_place_and_the_cause(tmp_path, name):
         load(saved(tmp_path, lines))
 
 
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_a_level_may_be_called_total_but_a_row_may_not(tmp_path, suffix):
+    odd = pl.DataFrame({"id": ["P9"], "area": ["Total"], "price": [900.0]})
+    put(path := tmp_path / f"book.{suffix}", pl.concat([BOOK, odd], how="diagonal"))
+    assert load(path).rows == ROWS + 1
+    put(path, pl.concat([BOOK, odd.drop("id")], how="diagonal"))
+    with pytest.raises(InputError, match="Data row 241, 'Total'"):
+        load(path)
+
+
 def blocks(size, above=False):
     parts = np.split(BOOK["price"].to_numpy(), ROWS // size)
     return np.concatenate([np.r_[p.sum(), p] if above else np.r_[p, p.sum()] for p in parts])
@@ -169,6 +180,12 @@ def test_a_placeholder_price_is_named(value, rows):
     with pytest.raises(InputError, match=f"'price' is {value:,} in data row 7"):
         load(book)
     assert load(book, filter="price BETWEEN 100 AND 2000").rows == ROWS - rows
+
+
+def test_thousands_that_a_spreadsheet_has_already_misread_are_named():
+    misread = pl.when(pl.col("price") >= 1000).then(pl.col("price") / 1000).otherwise("price")
+    with pytest.raises(InputError, match="next lowest is 60"):
+        load(BOOK.with_columns(price=misread))
 
 
 def test_one_huge_claim_is_not_blamed_on_the_model():
@@ -278,11 +295,17 @@ def test_dates_with_a_time_or_as_day_numbers(value, written):
 @pytest.mark.parametrize("days", [(45658, 45900), (20250101, 20250831), ("01JAN2025", "31AUG2025")])
 @pytest.mark.parametrize(
     "condition",
-    ["start >= '2025-07-01'", "'2025-07-01' < start", "start BETWEEN '2025-07-01' AND '2025-12-31'"],
+    [
+        "start >= '2025-07-01'",
+        "'2025-07-01' < start",
+        "CAST(start AS DATE) > '2025-07-01'",
+        "start > made",
+        "start BETWEEN '2025-07-01' AND '2025-12-31'",
+    ],
 )
 def test_a_filter_compares_dates_as_dates(days, condition):
     book = BOOK.with_columns(start=pl.Series([days[0]] * 100 + [days[1]] * 140))
-    assert load(book, filter=condition).rows == 140
+    assert load(book.with_columns(made=date(2025, 7, 1)), filter=condition, date="made").rows == 140
 
 
 def test_a_date_is_never_compared_with_a_plain_number():
