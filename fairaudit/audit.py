@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from fairaudit.checks import gaps, outcomes, proxies, renewal, sensitivity
+from fairaudit.checks import direct_use, gaps, outcomes, proxies, renewal, sensitivity
 from fairaudit.checks.book import AuditedBook, load_book
 from fairaudit.checks.factor_levels import factor_levels
 from fairaudit.checks.measure import Fits, measure
@@ -19,6 +19,7 @@ from fairaudit.corrections.tariff import Tariff, tariff_for
 from fairaudit.findings.actions import actions
 from fairaudit.findings.conclusions import conclusions
 from fairaudit.findings.diagnosis import diagnose, flagged_factors, new_disparities, recommend
+from fairaudit.findings.segments import flagged_segments
 from fairaudit.findings.statuses import judge
 from fairaudit.models.interface import Scored
 from fairaudit.portfolio.book import Portfolio
@@ -71,7 +72,7 @@ def run_audit(
 
 def foresee(book: AuditedBook) -> list[NotTested]:
     """What a run is certain not to test. Its fits may rule out more."""
-    modules = (outcomes, gaps, proxies, sensitivity, correction, selection, renewal)
+    modules = (outcomes, gaps, direct_use, proxies, sensitivity, correction, selection, renewal)
     return [skipped for module in modules for skipped in module.why_not(book)]
 
 
@@ -84,6 +85,8 @@ def _diagnose(book: AuditedBook, measured: Evidence, findings: pl.DataFrame) -> 
     tables = dict(measured.tables)
     if "proxies" in tables:
         tables["proxies"] = diagnose(tables["proxies"], findings, book.spec.thresholds.price_impact.amber)
+    if "segments" in tables:
+        tables["segments"] = flagged_segments(tables["segments"], findings, book.spec.thresholds.segment_gap)
     named = {groups.name: groups for groups in book.attributes}
     within = factor_levels(book.portfolio, named, book.audited, flagged_factors(findings))
     return gather([Evidence(tables, measured.facts), within])

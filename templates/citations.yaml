@@ -86,6 +86,7 @@ obligations:
   - source: equality_act_13
     obligation: Do not treat a customer less favourably because of a protected characteristic.
     evidence:
+      - {what: A model's inputs and the price gap between policies alike on every listed factor, section: direct_use, check: direct_use}
       - {what: Flip test and protected columns among a model's inputs, section: sensitivity, check: flip}
   - source: equality_act_19
     obligation: Do not put a group at a particular disadvantage through a practice applied to everyone, unless it is justified.

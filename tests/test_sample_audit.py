@@ -50,7 +50,8 @@ def test_home() -> None:
     }
     checks = ("price_gap", "adjusted_gap", "factor", "joint")
     found = flagged(result).filter(pl.col("stage") != "renewal").select("check", "attribute")
-    assert set(found.rows()) == {(check, a) for check in checks for a in ("minority_share", "deprivation")}
+    both = {(check, a) for check in checks for a in ("minority_share", "deprivation")}
+    assert set(found.rows()) == both | {("direct_use", "minority_share")}
     walking = set(result.findings.filter(stage="renewal").select("check", "status").rows())
     assert walking == {("enbp", "red"), ("renewal_gap", "red"), ("renewal_disparity", "green")}
     assert result.tables["enbp"].select("breaches", "excess").row(0) == (240, 3323.83)

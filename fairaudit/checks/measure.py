@@ -5,18 +5,21 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from fairaudit.checks.book import AuditedBook
+from fairaudit.checks.direct_use import DirectUse, direct_use, fit_direct_use, is_open
 from fairaudit.checks.gaps import gaps
 from fairaudit.checks.outcomes import outcomes
 from fairaudit.checks.perils import perils
 from fairaudit.checks.proxies import proxies
 from fairaudit.checks.renewal import renewal
 from fairaudit.checks.scope import scope
+from fairaudit.checks.segments import Segments, find_segments
 from fairaudit.checks.sensitivity import Sensitivity, flip_test, individual_fairness, sensitivity
 from fairaudit.checks.street import premium_splits, price_steps
 from fairaudit.checks.years import years
 from fairaudit.clock import Clock
 from fairaudit.fitting.attribution import Explanation, explain_price
-from fairaudit.fitting.blind import Base, blind_base, with_inferred_flips
+from fairaudit.fitting.blind import Base, Shift, blind_base, with_inferred_flips
+from fairaudit.fitting.equal_factors import Sample, sample_for
 from fairaudit.fitting.neighbours import near_neighbours
 from fairaudit.fitting.propensity import Predictability, fit_propensity
 from fairaudit.models.interface import Scored
@@ -33,9 +36,22 @@ class Fits:
     book: AuditedBook
 
     @cached_property
+    def sample(self) -> Sample:
+        return sample_for(self.book.portfolio, self.book.attributes)
+
+    @cached_property
+    def direct(self) -> DirectUse:
+        return fit_direct_use(self.book, self.sample)
+
+    @cached_property
+    def segments(self) -> Segments:
+        return find_segments(self.book, self.sample, self.direct.alike)
+
+    @cached_property
     def explanation(self) -> Explanation:
-        book = self.book
-        return explain_price(book.portfolio, book.design, book.attributes, book.scored[book.audited.name])
+        book, model = self.book, self.book.scored[self.book.audited.name]
+        followed = [*self.direct.followed(book, model.name), *model.flips]
+        return explain_price(book.portfolio, book.design, book.attributes, model, followed)
 
     @cached_property
     def predictability(self) -> dict[str, Predictability]:
@@ -43,9 +59,12 @@ class Fits:
 
     @cached_property
     def audited(self) -> Scored:
-        """The audited model, with the flips that its surrogate shows."""
-        book = self.book
-        return with_inferred_flips(book.scored[book.audited.name], self.explanation, book.portfolio)
+        """The audited model, with the flips that its gaps at equal factors imply."""
+        book, model = self.book, self.book.scored[self.book.audited.name]
+        if is_open(book.spec, model.name):
+            return model
+        shifts = [Shift(name, gaps) for name, gaps in self.direct.followed(book, model.name).items()]
+        return with_inferred_flips(model, shifts + self.segments.followed(book, model.name), book.portfolio)
 
     @cached_property
     def base(self) -> Base:
@@ -65,7 +84,12 @@ def _outcomes(book: AuditedBook, fits: Fits) -> list[Evidence]:
 
 
 def _proxies(book: AuditedBook, fits: Fits) -> list[Evidence]:
-    return [proxies(book, fits.explanation, fits.predictability), premium_splits(book)]
+    return [
+        direct_use(book, fits.direct),
+        fits.segments.evidence,
+        proxies(book, fits.explanation, fits.predictability),
+        premium_splits(book, list(fits.direct.followed(book, book.paid.name))),
+    ]
 
 
 def _sensitivity(book: AuditedBook, fits: Fits) -> list[Evidence]:

@@ -11,8 +11,10 @@ import numpy as np
 import polars as pl
 
 from fairaudit.checks.book import AuditedBook
+from fairaudit.checks.direct_use import FOLLOWS
 from fairaudit.experience.groups import Groups
 from fairaudit.experience.prices import Price
+from fairaudit.fitting.blind import Shift
 from fairaudit.fitting.equal_factors import Alike, Sample, hold_equal, membership
 from fairaudit.portfolio.columns import added_columns
 from fairaudit.portfolio.encode import make_factor
@@ -42,21 +44,14 @@ class Tested:
 
 
 @dataclass(frozen=True)
-class Loading:
-    """A segment in which a price differs by group at equal factors."""
-
-    price: str
-    attribute: str
-    group: int
-    rows: Flags
-    excess: float  # as a ratio
-    p: float
-
-
-@dataclass(frozen=True)
 class Segments:
     evidence: Evidence = field(default_factory=Evidence)
-    loadings: Sequence[Loading] = ()
+    loadings: Sequence[tuple[str, float, Shift]] = ()  # at equal factors: the price, the p-value and the gap
+
+    def followed(self, book: AuditedBook, price: str) -> list[Shift]:
+        """Where `price` clearly and materially differs by group, at equal factors."""
+        clear = [shift for name, p, shift in self.loadings if name == price and p < FOLLOWS]
+        return [s for s in clear if abs(np.expm1(s.gaps)).max() >= book.spec.thresholds.segment_gap.amber]
 
 
 def find_segments(book: AuditedBook, sample: Sample, alike: Alike | None) -> Segments:
@@ -194,7 +189,8 @@ def _report(book: AuditedBook, groups: Groups, price: Price, tested: Sequence[Te
         money[k] = row["excess_money"][0]
         parts.append(Evidence({"segments": row}))
         if each.basis == EQUAL_FACTORS:
-            loadings.append(Loading(price.name, groups.name, each.group, rows, row["excess"][0], row["p"][0]))
+            gaps = np.log(each.excess.value) * (np.arange(groups.size) == each.group)
+            loadings.append((price.name, row["p"][0], Shift(groups.name, gaps, rows)))
     value, low, high, p = np.array([list(vars(each.excess).values()) for each in judged]).reshape(-1, 4).T
     estimate = Estimate(value, low, high, np.minimum(p * len(tested) / max(len(judged), 1), 1))
     labels = [groups.attribute.labels[each.group] for each in judged]

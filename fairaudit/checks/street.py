@@ -1,5 +1,6 @@
 """The road from the audited model to the premium: at which step a gap arises, and through which factors."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -48,15 +49,15 @@ def _step(groups: Groups, price: Price, before: Floats | None, held: list[Term])
     return Evidence({"price_steps": groups.table(step=price.name, **columns)})
 
 
-def premium_splits(book: AuditedBook) -> Evidence:
+def premium_splits(book: AuditedBook, followed: Sequence[str]) -> Evidence:
     """The premium's gap by factor; and the same gap as expected cost, and each factor's loading over it."""
     paid, parts = book.paid, []
     if paid is not book.audited:
-        explanation = _explained(book, paid.values)
+        explanation = _explained(book, paid.values, followed)
         parts += [Evidence({"premium_gap_split": rows}) for rows in _splits(book, explanation)]
         parts.append(Evidence(facts={"premium_fidelity": explanation.fidelity}))
     if paid.cost is not None:
-        loading = _explained(book, paid.values / paid.cost)
+        loading = _explained(book, paid.values / paid.cost, followed)
         cost = np.arange(book.portfolio.rows, dtype=np.int32), np.log(paid.cost)
         is_cost = pl.col("factor") == COST
         for rows in _splits(book, replace(loading, tables={**loading.tables, COST: cost})):
@@ -66,9 +67,9 @@ def premium_splits(book: AuditedBook) -> Evidence:
     return gather(parts)
 
 
-def _explained(book: AuditedBook, values: Floats) -> Explanation:
+def _explained(book: AuditedBook, values: Floats, followed: Sequence[str]) -> Explanation:
     column = Scored(CHARGED, ColumnModel(CHARGED, ""), "cost", values)
-    return explain_price(book.portfolio, book.design, book.attributes, column)
+    return explain_price(book.portfolio, book.design, book.attributes, column, followed)
 
 
 def _splits(book: AuditedBook, explanation: Explanation) -> list[pl.DataFrame]:

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from fairaudit.findings.conclusions import Facts, has_choice
+from fairaudit.findings.conclusions import Facts, first_direct_use, has_choice
 from fairaudit.findings.diagnosis import PRICED
 from fairaudit.findings.statement import Statement, numbered, state, worst
 from fairaudit.findings.street import loading_action
 from fairaudit.results.checks import CHECKS
-from fairaudit.results.codes import FLAGGED, UNSEEN, Reason, Status
+from fairaudit.results.codes import FLAGGED, UNSEEN, Status
 from fairaudit.results.statements import Action
 from fairaudit.results.view import Rows, Tables
 from fairaudit.spec.schema import Justification, Spec
@@ -55,7 +55,10 @@ def _on_attributes(t: Tables, spec: Spec) -> Iterator[Statement]:
     for row in t.findings.where(check="flip", status=FLAGGED):
         barred = spec.protected[row.attribute].characteristic in NEVER_PERMITTED
         yield state(Action.remove_attribute if barred else Action.remove_or_justify_attribute, row)
-    yield from (state(Action.trace_attribute, row) for row in t.findings.where(reason=Reason.column_follows))
+    yield from (state(Action.trace_attribute, row) for row in first_direct_use(t))
+    for attribute in t.segments.distinct("attribute"):
+        rows = t.findings.where(check="segment_gap", attribute=attribute, status=FLAGGED)
+        yield state(Action.trace_segment, rows[0], status=worst(rows))
 
 
 def _on_factors(t: Tables, spec: Spec) -> Iterator[Statement]:

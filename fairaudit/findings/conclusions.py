@@ -110,6 +110,9 @@ def _carriers(t: Tables, gap: Row) -> Iterator[Statement]:
 def _other_findings(t: Tables, facts: Facts) -> Iterator[Statement]:
     flags = t.findings.where(status=FLAGGED)
     yield from (state(Conclusion.attribute_used, row) for row in flags.where(check="flip")[:2])
+    yield from (state(Conclusion.direct_use, row) for row in first_direct_use(t)[:2])
+    for row in t.segments[:1]:
+        yield state(Conclusion.segment_loaded, row, check="segment_gap", subject=row.price)
     for loading in flags.where(check="adjusted_gap").largest("value", 1, 1):
         yield state(Conclusion.loading, loading)
         yield from loading_step(t, loading)
@@ -124,6 +127,19 @@ def _other_findings(t: Tables, facts: Facts) -> Iterator[Statement]:
         yield state(Conclusion.renewal_gap, renewals)
     if enbp := measured.one(check="enbp"):
         yield state(Conclusion.enbp_breaches if enbp.value else Conclusion.no_enbp_breach, enbp)
+
+
+def first_direct_use(t: Tables) -> list[Row]:
+    """For each attribute, the earliest price with its worst status: later prices inherit the gap.
+
+    Where the flip test has shown that the model reads the attribute, there is nothing left to trace.
+    """
+    flags = t.findings.where(status=FLAGGED)
+    shown, first = flags.where(check="flip").column("attribute"), dict[str, Row]()
+    for status in FLAGGED:
+        for row in flags.where(check="direct_use", status=status):
+            first.setdefault(row.attribute, row)
+    return [row for attribute, row in first.items() if attribute not in shown]
 
 
 def _roomy(t: Tables) -> bool:

@@ -7,8 +7,19 @@ import polars as pl
 
 from fairaudit.results.codes import Reason, Status
 
+ON_FACTORS = ("factor", "joint")
 FAITHFUL = 0.9  # the R² from which a surrogate's error is under a third of the price's own spread
 UNSEEN_R2 = 30  # over the policies: about the R² that the propensity can shrink away as noise
+
+
+def doubt_borrowed(findings: pl.DataFrame, direct: Collection[str], amber: float) -> pl.DataFrame:
+    """More data would not settle a factor whose part of the gap may be that of an input that is missing."""
+    doubted = pl.col("check").is_in(ON_FACTORS) & pl.col("attribute").is_in(list(direct))
+    doubted &= (pl.col("status") == Status.insufficient) & (pl.col("value").abs() >= amber)
+    return findings.with_columns(
+        reason=pl.when(doubted).then(pl.lit(Reason.missing_input.value)).otherwise("reason"),
+        more_data=pl.when(~doubted.fill_null(False)).then("more_data"),
+    )
 
 
 def doubt_unexplained(
@@ -28,7 +39,7 @@ def doubt_unexplained(
         (pl.col("value").abs() >= amber) & (pl.col("low") * pl.col("high") > 0),
         (pl.col("part") == "remainder") | (pl.col("part") == "own") & pl.col("attribute").is_in(list(direct)),
     )
-    doubted = (pl.col("stage") == "proxies") & (pl.col("status") == Status.green)
+    doubted = pl.col("check").is_in(ON_FACTORS) & (pl.col("status") == Status.green)
     doubted &= pl.col("attribute").is_in(missed["attribute"].to_list())
     return findings.with_columns(
         status=pl.when(doubted).then(pl.lit(Status.insufficient.value)).otherwise("status"),

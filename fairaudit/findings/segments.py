@@ -8,7 +8,7 @@ from fairaudit.spec.schema import Threshold
 
 
 def flagged_segments(segments: pl.DataFrame, findings: pl.DataFrame, limit: Threshold) -> pl.DataFrame:
-    """The segments behind each flagged `segment_gap`, most money first.
+    """The segments behind each flagged `segment_gap`: loadings before discounts, and by money.
 
     One stands if its evidence is as strong as the finding's own, or passes the strictest of Holm's cutoffs.
     """
@@ -18,4 +18,5 @@ def flagged_segments(segments: pl.DataFrame, findings: pl.DataFrame, limit: Thre
     status = pl.when(size >= limit.red).then(pl.lit(Status.red.value)).otherwise(pl.lit(Status.amber.value))
     rows = segments.join(flags, on=["attribute", "price"], maintain_order="left")
     rows = rows.filter(size >= limit.amber, pl.col("p") <= pl.col("cutoff") * (1 + 1e-9)).drop("cutoff")
-    return rows.with_columns(status=status).sort(pl.col("total").abs(), descending=True, maintain_order=True)
+    order = pl.col("total") > 0, pl.col("total").abs()
+    return rows.with_columns(status=status).sort(order, descending=True, maintain_order=True)

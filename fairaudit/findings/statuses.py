@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from fairaudit.findings.doubts import doubt_thin, doubt_unexplained, doubt_unseen
+from fairaudit.findings.doubts import doubt_borrowed, doubt_thin, doubt_unexplained, doubt_unseen
 from fairaudit.results.checks import CHECKS
 from fairaudit.results.codes import Status
 from fairaudit.results.records import Evidence, Measurement, NotTested
@@ -161,6 +161,7 @@ def judge(evidence: Evidence, thresholds: Thresholds, permitted: Collection[str]
     if explained := evidence.facts.get("explanation"):
         split, amber = evidence.tables["gap_split"], thresholds.price_impact.amber
         findings = doubt_unexplained(findings, split, explained["fidelity"], explained["direct"], amber)
+        findings = doubt_borrowed(findings, explained["direct"], amber)
     return doubt_unseen(findings, evidence.facts.get("unseen", ()))
 
 

@@ -5,8 +5,8 @@ SHAP values add to that on a sample. The tables carry most of it, so little samp
 In an additive model a factor's SHAP value is its table, centred (Lundberg and Lee, 2017).
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -15,17 +15,19 @@ from fairaudit.fitting.boosting import BOOSTING_ROWS, WIDEST, boost, booster, fe
 from fairaudit.fitting.design import Design
 from fairaudit.models.interface import Scored
 from fairaudit.portfolio.book import Portfolio
+from fairaudit.portfolio.encode import make_factor
 from fairaudit.stats.additive import fit_additive
-from fairaudit.stats.arrays import Codes, Floats, divide, totals
+from fairaudit.stats.arrays import Codes, Floats, divide
 from fairaudit.stats.estimate import ROUNDING
 
 # At this R² the tables leave 7% of the log price's deviation, and trees are not worth fitting.
 ADDITIVE_ENOUGH = 0.995
 SURROGATE_SHAP_ROWS = 5_000
 FEWEST_SHAP_ROWS = 50  # for each group, however many groups share the sample
-# A price column follows an attribute where a group's residuals are CLEAR_DIRECT standard errors from nil,
-# which chance gives under one time in a million, and two groups' effects differ by SMALLEST_DIRECT.
-CLEAR_DIRECT, SMALLEST_DIRECT = 5, 0.01
+# Odds of a reliability of 0.9. A factor that tells so much of a missing input may be blamed in its place,
+# and an attribute that tells so much of all that the factors leave is itself the input.
+SAME_THING = 9
+BORROWING = 2  # a margin, since a factor may go with the attribute by more than the missing input
 # A table is kept if its deviation passes NOISE_ERRORS standard errors of the mean residual, which noise in
 # a factor of under 17 levels does not reach on average, and SMALLEST_TABLE, a penny in £100.
 NOISE_ERRORS, SMALLEST_TABLE = 4, 1e-4
@@ -39,6 +41,8 @@ class Explanation:
     weight: Floats = field(default_factory=lambda: np.zeros(0))  # exposure, over the sampling rate
     residuals: Mapping[str, Floats] = field(default_factory=dict)
     direct: tuple[str, ...] = ()  # attributes that a price column follows even at equal factors
+    # For a factor: the multiple of such an attribute's own part that it may owe to an input that is missing.
+    borrowed: Mapping[str, float] = field(default_factory=dict)
 
     def contribution(self, name: str, rows: Codes) -> Floats:
         """The factor's table plus its SHAP residual, at `rows`: the sampled ones, if there are any.
@@ -77,7 +81,10 @@ def _tables(
     return dict(zip(columns, fit.effects, strict=True)), residual, float(variance)
 
 
-def explain_price(portfolio: Portfolio, design: Design, groups: list[Groups], audited: Scored) -> Explanation:
+def explain_price(
+    portfolio: Portfolio, design: Design, groups: list[Groups], audited: Scored, followed: Sequence[str] = ()
+) -> Explanation:
+    """`followed` names the attributes by which the price differs at equal factors."""
     columns, shapes, weight = dict(design.codes), list(design.shapes.values()), design.weight
     log_price = np.log(audited.price[: design.rows])
     effects, residual, unexplained = _tables(columns, shapes, log_price, weight)
@@ -92,22 +99,24 @@ def explain_price(portfolio: Portfolio, design: Design, groups: list[Groups], au
         return Explanation(tables, None, rows, sample_weight, extra)
 
     # A price that uses an attribute outright would otherwise be blamed on that attribute's proxies.
-    suspects = [g for g in groups if g.name not in columns and g.attribute.kind != "share"]
-    direct = [g for g in suspects if _follows(g, columns, shapes, residual, weight)]
+    direct = tuple(name for name in dict.fromkeys(followed) if name not in columns)
+    for name in direct:
+        attribute = portfolio.attributes[name]
+        # A price can follow a share or an age within its bands.
+        fine = None if attribute.values is None else make_factor(portfolio.frame[name])
+        columns[name] = fine.codes if fine else attribute.codes
+        shapes.append((fine.coding.size, True) if fine else (attribute.size, False))
     if direct:
-        columns |= {g.name: g.codes for g in direct}
-        shapes += [(g.size, False) for g in direct]
         more, residual, unexplained = _tables(columns, shapes, residual, weight)
         effects = {name: effect + effects.get(name, 0) for name, effect in more.items()}
     variance = float(np.cov(log_price, aweights=weight, ddof=0))
     # What the fit leaves in a factor that the price ignores is noise, which a scale-free score would rank.
     floor = max(SMALLEST_TABLE, NOISE_ERRORS * np.sqrt(unexplained / design.rows))
-    sizes = {name: np.sqrt(np.cov(e.take(columns[name][:20_000]), ddof=0)) for name, e in effects.items()}
+    sizes = {name: _spread(columns[name], e) for name, e in effects.items()}
     tables = {name: (columns[name], effect) for name, effect in effects.items() if sizes[name] > floor}
     fidelity = 1 - float(divide(unexplained, variance, 0)) if variance > ROUNDING**2 else 1.0
-    used = tuple(g.name for g in direct)
     if fidelity >= ADDITIVE_ENOUGH:
-        return Explanation(tables, fidelity, direct=used)
+        return _with_borrowing(Explanation(tables, fidelity, direct=direct), variance)
 
     def matrix(rows: slice | Codes) -> Floats:
         built = features([codes[rows] for codes in columns.values()], shapes)
@@ -121,29 +130,32 @@ def explain_price(portfolio: Portfolio, design: Design, groups: list[Groups], au
     sample, check = matrix(first), np.flatnonzero(design.unit[first] % 4 == 0)
     trees = boost(sample, nominal, residual[first], weight[first], np.zeros(len(sample)), check, "regression")
     if trees is None:
-        return Explanation(tables, max(fidelity, 0), direct=used)
+        return _with_borrowing(Explanation(tables, max(fidelity, 0), direct=direct), variance)
     left = residual[check] - booster(trees).predict(sample[check])
     fidelity = 1 - (1 - fidelity) * float(weight[check] @ left**2 / (weight[check] @ residual[check] ** 2))
     rows, sample_weight = stratified_rows(portfolio, groups, SURROGATE_SHAP_ROWS)
     values = np.asarray(booster(trees).predict(matrix(rows), pred_contrib=True)).T[:-1]
-    return Explanation(
-        tables, max(fidelity, 0), rows, sample_weight, dict(zip(columns, values, strict=True)), used
-    )
+    shap = dict(zip(columns, values, strict=True))
+    return _with_borrowing(Explanation(tables, max(fidelity, 0), rows, sample_weight, shap, direct), variance)
 
 
-def _follows(
-    groups: Groups,
-    columns: Mapping[str, Codes],
-    shapes: list[tuple[int, bool]],
-    residual: Floats,
-    weight: Floats,
-) -> bool:
-    """Whether the price still differs by group, clearly and materially, once the factors are allowed for."""
-    codes = groups.codes[: len(weight)]
-    sums = totals(codes, weight * residual, groups.size)
-    if not (abs(sums) > CLEAR_DIRECT * np.sqrt(totals(codes, (weight * residual) ** 2, groups.size))).any():
-        return False
-    effects, _, _ = _tables(
-        {**columns, groups.name: groups.codes}, [*shapes, (groups.size, False)], residual, weight
-    )
-    return bool(groups.shown.any() and np.ptp(effects[groups.name][groups.shown]) >= SMALLEST_DIRECT)
+def _with_borrowing(explanation: Explanation, variance: float) -> Explanation:
+    """How much of each factor's part of a gap may be that of an input that is missing.
+
+    Suppose that the price follows an unlisted input, of which an unpriced factor is a noisy measure with
+    reliability r (Fuller, 1987). The fit gives the factor r of the input's gap and of its variance, and
+    leaves 1 - r of each to the attribute and the residual. So the factor has borrowed the attribute's own
+    part, times the variance of its table over the residual's.
+    """
+    if not explanation.direct or explanation.fidelity is None:
+        return explanation
+    left, tables = (1 - explanation.fidelity) * variance, explanation.tables
+    odds = {name: float(divide(_spread(*table) ** 2, left, np.inf)) for name, table in tables.items()}
+    if sum(odds.get(name, 0) for name in explanation.direct) > SAME_THING:
+        return explanation
+    borrowed = {n: BORROWING * r for n, r in odds.items() if r <= SAME_THING and n not in explanation.direct}
+    return replace(explanation, borrowed=borrowed)
+
+
+def _spread(codes: Codes, effect: Floats) -> float:
+    return float(effect.take(codes[:20_000]).std())

@@ -1,15 +1,16 @@
 """Whether a price takes a protected attribute, and a version of it that does not."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from fairaudit.fitting.attribution import Explanation
 from fairaudit.fitting.design import Design
 from fairaudit.fitting.learner import Learner, fit_learner
 from fairaudit.models.interface import Scored
 from fairaudit.portfolio.book import Portfolio
-from fairaudit.stats.arrays import Floats
+from fairaudit.stats.arrays import Flags, Floats
 
 
 @dataclass(frozen=True)
@@ -20,14 +21,22 @@ class Base:
     learner: Learner | None = None  # where the audited price is not blind, a refit of it that is
 
 
-def with_inferred_flips(audited: Scored, explanation: Explanation, portfolio: Portfolio) -> Scored:
-    """A price column cannot be rescored, but its surrogate shows how far an attribute moves it."""
+class Shift(NamedTuple):
+    """How far an attribute moves a log price at equal factors: over the whole book, or at some rows."""
+
+    attribute: str
+    gaps: Floats  # for each group
+    rows: Flags | bool = True
+
+
+def with_inferred_flips(audited: Scored, shifts: Sequence[Shift], portfolio: Portfolio) -> Scored:
+    """A price column cannot be rescored, but its gaps at equal factors show how far an attribute moves it."""
     flips = dict(audited.flips)
-    for name, attribute in portfolio.attributes.items():
-        if attribute.corrected and name not in flips and explanation.fidelity and name in explanation.tables:
-            codes, effect = explanation.tables[name]
-            others = audited.price / np.exp(effect.take(codes))
-            flips[name] = others * np.exp(effect.min()), others * np.exp(effect.max())
+    for name, gaps, rows in shifts:
+        attribute = portfolio.attributes[name]
+        if attribute.corrected and name not in audited.flips:
+            own, (low, high) = gaps.take(attribute.codes), flips.get(name, (audited.price, audited.price))
+            flips[name] = low * np.exp(rows * (gaps.min() - own)), high * np.exp(rows * (gaps.max() - own))
     return replace(audited, flips=flips)
 
 

@@ -10,7 +10,7 @@ from fairaudit.fitting.attribution import Explanation
 from fairaudit.fitting.design import Design
 from fairaudit.models.explain import logarithmic_mean
 from fairaudit.stats.arrays import Floats, divide
-from fairaudit.stats.estimate import Estimate, jackknife
+from fairaudit.stats.estimate import Z95, Estimate, jackknife, normal
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def split_gap(design: Design, groups: Groups, price: Floats, explanation: Explan
             whole[:, j] = groups.sums(effect.take(codes) * weight)
         if name in explanation.residuals:
             sampled[:, j] = groups.sums(explanation.residuals[name] * lifted, rows)
-    carried = np.array([name != groups.name for name in names])
+    carried = np.array([name not in (groups.name, *explanation.direct) for name in names])
 
     def lines(whole: Floats, mass: Floats, sampled: Floats, lifted: Floats, log_price: Floats) -> Floats:
         parts = whole / mass[:, None] + divide(sampled, lifted[:, None], 0)
@@ -65,7 +65,20 @@ def split_gap(design: Design, groups: Groups, price: Floats, explanation: Explan
     found = jackknife(lines, *sums, blocks=np.tile(groups.blocks, len(names) + 2))
     found = Estimate(*(a.reshape(-1, groups.size) for a in (found.value, found.low, found.high, found.p)))
     money = logarithmic_mean(means, means[[groups.attribute.reference]])
+    if groups.name in explanation.direct and groups.name in names:
+        multiples = np.array([explanation.borrowed.get(name, 0) for name in names])
+        found = _allowing_for(found, np.outer(multiples, found.value[names.index(groups.name)]))
     return Split(names, found[:-2], found[-2], found[-1], money)
+
+
+def _allowing_for(lines: Estimate, borrowed: Floats) -> Estimate:
+    """Each line's interval, stretched towards nil by what it may owe to an input that is missing."""
+    parts = lines.value[:-2]
+    owed = np.clip(borrowed, np.minimum(parts, 0), np.maximum(parts, 0))
+    owed = np.vstack([owed, owed.sum(axis=0), np.zeros(owed.shape[1])])
+    sure = np.where((lines.value - owed) * lines.value > 0, lines.value - owed, 0)
+    p = np.where(owed == 0, lines.p, np.maximum(lines.p, normal(sure, (lines.high - lines.value) / Z95).p))
+    return Estimate(lines.value, lines.low - np.maximum(owed, 0), lines.high - np.minimum(owed, 0), p)
 
 
 def split_table(design: Design, groups: Groups, split: Split) -> pl.DataFrame:

@@ -30,6 +30,8 @@ CHECKS = ByName(
         Check("adjusted_gap", "outcomes", "adjusted_gap", tailored=True),
         Check("calibration", "outcomes", "calibration", if_permitted=True, tailored=True),
         Check("multicalibration", "outcomes", "calibration", if_permitted=True, tailored=True),
+        Check("direct_use", "proxies", "direct_use", tailored=True),
+        Check("segment_gap", "proxies", "segment_gap", if_permitted=True, tailored=True),
         Check("factor", "proxies", "price_impact", "change", tailored=True),
         Check("joint", "proxies", "joint_impact", "change", tailored=True),
         Check("proxy_effect", "sensitivity", "proxy_effect", "change", tailored=True),

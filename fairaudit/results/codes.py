@@ -34,6 +34,7 @@ class Reason(StrEnum):
 
     no_factors = auto()
     poor_surrogate = auto()
+    missing_input = auto()
 
     rated = auto()
     not_identified = auto()

@@ -27,6 +27,8 @@ class Conclusion(StrEnum):
     premium_factors_carry = auto()
 
     attribute_used = auto()
+    direct_use = auto()
+    segment_loaded = auto()
     loading = auto()
     step_adds_gap = auto()
     claims_out_of_line = auto()
@@ -56,6 +58,7 @@ class Action(StrEnum):
     remove_attribute = auto()
     remove_or_justify_attribute = auto()
     trace_attribute = auto()
+    trace_segment = auto()
     review_breaches = auto()
     explain_renewal_gap = auto()
     explain_renewal_disparity = auto()

@@ -32,6 +32,7 @@ FEWEST_ROWS = 50
 SIZEABLE = 0.1  # of the information: a segment this large is measured well enough to be cleared
 # A residual price has a spread of at least this: rounding £300 to the penny gives a tenth as much.
 LEAST_NOISE = 1e-4
+NOTHING = 1e-8  # of a weight in years: what rounding leaves of an empty cell
 COARSE_CUTS = 16  # a range closed at both ends starts on so coarse a grid, and is then refined
 
 
@@ -79,8 +80,8 @@ def products(y: Floats, x: Floats, weight: Floats) -> Floats:
 def slope(sums: Floats) -> tuple[Floats, Floats]:
     """The slope and its information, from sums of `products` on the first axis."""
     weight, x, xx, y, xy = sums
-    mean = x / np.maximum(weight, 1e-300)
-    information = np.maximum(xx - mean * x, 1e-12 * xx + 1e-100)
+    mean = x / np.maximum(weight, NOTHING)
+    information = np.maximum(xx - mean * x, NOTHING)
     return (xy - mean * y) / information, information
 
 

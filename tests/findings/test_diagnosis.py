@@ -54,9 +54,7 @@ def test_patterns(signals: str, share: float, pattern: str) -> None:
     ("fidelity", "low", "status"), [(0.6, 0.01, "insufficient"), (0.6, -0.01, "green"), (0.99, 0.01, "green")]
 )
 def test_a_poor_surrogate_cannot_clear_a_factor(fidelity: float, low: float, status: str) -> None:
-    findings = pl.DataFrame(
-        {"stage": "proxies", "attribute": ["sex", "age"], "status": "green", "reason": ""}
-    )
+    findings = pl.DataFrame({"check": "factor", "attribute": ["sex", "age"], "status": "green", "reason": ""})
     split = pl.DataFrame([{"attribute": "sex", "part": "remainder", "value": 0.04, "low": low, "high": 0.08}])
     assert doubt_unexplained(findings, split, fidelity, (), 0.02)["status"].to_list() == [status, "green"]
 

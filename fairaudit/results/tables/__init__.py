@@ -4,6 +4,7 @@ from fairaudit.results.declared import ByName
 from fairaudit.results.tables import (
     changes,
     corrections,
+    direct_use,
     front,
     outcomes,
     proxies,
@@ -18,6 +19,7 @@ SECTIONS = (
     verdicts,
     scope,
     outcomes,
+    direct_use,
     proxies,
     street,
     sensitivity,
