@@ -67,7 +67,7 @@ def _first_rows(policy: Codes | None, rows: int) -> Codes:
 
 
 def _memberships(attributes: Mapping[str, Attribute], rows: Codes) -> list[Floats]:
-    found = []
+    found: list[Floats] = []
     for attribute in attributes.values():
         codes = attribute.codes[rows]
         nominal = attribute.kind == "category"

@@ -144,8 +144,8 @@ def _cell_counts(body: bytes, separator: str, width: int, place: str, above: int
     """The number of cells in each row. Refuses a quoted cell that has swallowed rows."""
     # Only these three bytes give the rows their shape.
     shape = body.translate(None, bytes(set(range(256)) - {QUOTE, NEWLINE, ord(separator)}))
-    marks = np.frombuffer(shape.replace(b'""', b""), np.uint8)
-    if QUOTE in marks:
+    marks = np.frombuffer(shape, np.uint8)
+    if b'"' in shape:
         inside = np.logical_xor.accumulate(marks == QUOTE)
         if (broken := inside[marks == NEWLINE]).any():
             _refuse_swallowed_rows(body, broken, separator, width, place, above)

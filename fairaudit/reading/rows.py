@@ -37,10 +37,11 @@ def data_rows(grid: Grid, wanted: list[str], *, records: bool) -> pl.DataFrame:
     beyond = [key for key in keys[grid.width :] if key != CELLS]
     seen = list(dict.fromkeys([keys[0], *wanted]))
     frame = cells.select(list(dict.fromkeys([*seen, *beyond, *({CELLS} & set(keys))]))).collect()
-    if frame.select(_count_filled(seen).min()).item() == 0:
+    if (empty := _count_filled(frame, seen) == 0).any():
         # One cell, in a column that the audit has no use for, is a note at the side.
-        others = cells.select(_count_filled([key for key in keys if key != CELLS])).collect().to_series()
-        frame = frame.filter((_count_filled(seen) > 0) | (others > int(records)))
+        rest = cells.drop(CELLS, strict=False).filter(empty).collect()
+        blank = _count_filled(rest, rest.columns) <= int(records)
+        frame = frame.filter(~empty.scatter(empty.arg_true(), blank))
     if records:
         frame = _records(frame, seen, grid)
     _refuse_spill(frame, beyond, grid, records)
@@ -50,31 +51,35 @@ def data_rows(grid: Grid, wanted: list[str], *, records: bool) -> pl.DataFrame:
     return frame.select(wanted)
 
 
-def _filled(key: str) -> pl.Expr:
-    return (pl.col(key).cast(pl.String).str.strip_chars() != "").fill_null(False)
+def _filled(column: pl.Series) -> pl.Series:
+    if column.dtype != pl.String:
+        return column.is_not_null()
+    # Text that sorts after a space starts with none, so most columns need no stripping.
+    plain = column >= "!"
+    return (plain if plain.all() else column.str.strip_chars() != "").fill_null(False)
 
 
-def _count_filled(keys: list[str]) -> pl.Expr:
-    return pl.sum_horizontal(_filled(key).cast(pl.UInt16) for key in keys)
+def _count_filled(frame: pl.DataFrame, keys: list[str]) -> pl.Series:
+    return pl.DataFrame([_filled(frame[key]) for key in keys]).sum_horizontal()
 
 
 def _records(frame: pl.DataFrame, seen: list[str], grid: Grid) -> pl.DataFrame:
     named = {key: grid.header[int(key)] for key in seen if grid.header[int(key)]}
     text = [key for key in named if frame[key].dtype == pl.String]
-    if text and frame[text[0]].str.contains_any([named[text[0]]]).any():
+    if text and frame[text[0]].str.contains(named[text[0]], literal=True).any():
         # Files that were joined end to end repeat their header.
         heading = (pl.col(key).str.strip_chars(" \t\ufeff").eq_missing(named[key]) for key in text)
         frame = frame.filter(~pl.all_horizontal(heading))
-    shares = frame.head(SAMPLE_ROWS).select(_filled(key).mean() for key in seen)
-    usual = [key for key in seen if (shares[key][0] or 0) > USUALLY_FILLED]
+    sample = frame.head(SAMPLE_ROWS)
+    usual = [key for key in seen if _filled(sample[key]).sum() > USUALLY_FILLED * sample.height]
     if not usual:
         return frame
-    gapped = frame.select(_count_filled(usual) < len(usual)).to_series()
+    gapped = _count_filled(frame, usual) < len(usual)
     # Units, or a rule of dashes, may fill the row under the header.
     rows = gapped.clone().scatter(0, True).arg_true()
     if frame.height - len(rows) < FEWEST_TO_COMPARE:
         return frame
-    full = frame.select(seen).filter(~gapped).slice(1)
+    full = frame.select(seen)[(~gapped).arg_true()[1:SAMPLE_ROWS]]
     refuse_labelled_totals(frame.select(seen), gapped, grid.place)
     for key in seen:
         rows = rows.filter(~_belongs(frame[key].gather(rows), full[key]))
@@ -93,7 +98,7 @@ def _belongs(values: pl.Series, column: pl.Series) -> pl.Series:
         bits = [text.str.contains(pattern).cast(pl.UInt8) for pattern in (r"\S\s+\S", r"\d", r"\p{L}")]
         return bits[0] + 2 * bits[1] + 4 * bits[2]
 
-    sample = column.head(SAMPLE_ROWS).drop_nulls()
+    sample = column.drop_nulls()
     alike = form(values).is_in(form(sample).unique().implode())
     if sample.n_unique() * 2 < len(sample):  # one word is like another only among ids
         alike &= values.str.contains(r"\d")
@@ -106,9 +111,9 @@ def _refuse_spill(frame: pl.DataFrame, beyond: list[str], grid: Grid, records: b
     if not grid.separator or not records:
         # A sheet or a small table may have workings at its side, though not beside every row.
         beside = beyond[:1] if records else []
-        beyond = [key for key in beside if frame.select(_filled(key).all()).item()]
+        beyond = [key for key in beside if _filled(frame[key]).all()]
         beyond += [str(len(grid.header))] if grid.separator else []
-    if beyond and len(rows := frame.select(_count_filled(beyond) > 0).to_series().arg_true()):
+    if beyond and len(rows := (_count_filled(frame, beyond) > 0).arg_true()):
         raise _too_many_cells(rows, frame.height, grid)
 
 

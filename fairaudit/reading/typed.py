@@ -78,7 +78,7 @@ def _refuse_spoilt_quantity(series: pl.Series, values: pl.Series, codes: Codes, 
     like = (
         values.str.contains(r"^[\s£$€]*\d[\d,.]* ?\p{L}*\s*$") if named_as(series.name, QUANTITY) else number
     )
-    if like.sum() > max(CONTINUOUS, 0.9 * known.sum()):
+    if like.sum() > max(CONTINUOUS, 0.9 * int(known.sum())):
         remedy = "Correct or blank such cells, or list the column in portfolio.categorical."
         refuse_values(series, (known & ~number).gather(codes), place, "a plain number", remedy)
 
