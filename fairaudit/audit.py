@@ -26,7 +26,7 @@ from fairaudit.portfolio.book import Portfolio
 from fairaudit.results.checks import STAGES
 from fairaudit.results.codes import Status
 from fairaudit.results.corrections import SELECTED
-from fairaudit.results.disclosure import suppress
+from fairaudit.results.disclosure import protect, protect_facts
 from fairaudit.results.records import AuditResult, Evidence, NotTested, gather
 from fairaudit.results.view import Tables
 from fairaudit.selection import choose as selection
@@ -138,7 +138,7 @@ def _audit_again(
 def _publish(book: AuditedBook, findings: pl.DataFrame, evidence: Evidence) -> AuditResult:
     """Blanks the small cells, and draws the conclusions and actions from what is left."""
     findings = pl.concat([findings, _judge(book, Evidence(checks=evidence.checks))])
-    tables = {name: suppress(name, rows) for name, rows in {"findings": findings, **evidence.tables}.items()}
-    view, facts = Tables(tables), evidence.facts
+    tables = protect({"findings": findings, **evidence.tables})
+    view, facts = Tables(tables), protect_facts(evidence.facts)
     said = {"conclusions": conclusions(view, facts), "actions": actions(view, facts, book.spec)}
     return AuditResult({"findings": tables["findings"], **said, **tables}, facts)

@@ -11,6 +11,7 @@ from fairaudit.stats.arrays import Codes, Flags, Floats, count_units, divide, to
 from fairaudit.stats.estimate import Estimate
 
 EXCESS_BANDS = np.array([0, 1, 5, 10, 25, 50, 100])
+FEWEST_FOR_A_TOTAL = 3  # the total of one breach is that customer's, and of two tells each the other's
 
 
 def enbp_excess(enbp: Floats, premium: Floats, renews: Flags) -> Floats:
@@ -55,6 +56,8 @@ def enbp_test(found: Offers, price: str) -> Evidence:
     tested, excess = len(found.excess) - untested, found.excess[found.excess > 0]
     share = len(excess) / tested if tested else np.nan
     total = round(float(excess.sum()), 2)
+    if len(excess) < FEWEST_FOR_A_TOTAL:
+        total = float(f"{total:.1g}")
     summary = table(tested=tested, untested=untested, breaches=len(excess), share=share, excess=total)
     size = np.searchsorted(EXCESS_BANDS, excess) - 1
     spread = table(

@@ -20,6 +20,7 @@ from fairaudit.stats.estimate import BLOCKS, Estimate, jackknife
 from fairaudit.stats.regression import Term, contrasts
 
 TENURES = (*map(str, range(10)), "10+", "Unknown")
+SIDES = np.array(["base", "later", "neither"])
 
 
 @dataclass(frozen=True)
@@ -111,8 +112,11 @@ def _summary(book: Renewals, codes: Codes, size: int, **keys: object) -> pl.Data
     owed = np.full(size, np.nan) if cost is None else totals(codes, exposure * cost, size)
     breaches = book.offers.breaches(codes, size) if book.offers else {}
     policies = count_policies(book.portfolio, codes, size)
+    side = np.zeros(size, np.uint8)
+    side[codes] = book.side
     return table(
         **keys,
+        side=SIDES.take(side),
         policies=policies,
         exposure=mass,
         mean_premium=divide(paid, mass),

@@ -22,6 +22,7 @@ from fairaudit.portfolio.number_or_label import codes_among
 from fairaudit.portfolio.offered import offered, tenure_years
 from fairaudit.portfolio.order import hashed_order
 from fairaudit.portfolio.placeholders import refuse_placeholders
+from fairaudit.portfolio.pooling import pool_attributes, pool_dates
 from fairaudit.portfolio.reconcile import Rows, by_group, by_reason
 from fairaudit.portfolio.row_filter import filter_columns
 from fairaudit.portfolio.set_aside import AUDITED, exposure_years, possible_exposure, row_reasons
@@ -71,8 +72,9 @@ def load_portfolio(
     measures |= claims.ultimate
 
     attributes, codings = _attributes(typed, measures["exposure"], policy, spec)
-    tables["reconciliation_groups"] = by_group(audited, others, attributes, codings)
     facts["unseen"] = left_out(audited, others, attributes, codings, spec)
+    attributes, facts["pooled"] = pool_attributes(attributes, policy)
+    tables["reconciliation_groups"] = by_group(audited, others, attributes, codings)
     dirt = claim_facts(audited.measures, policy)
     facts |= dirt | {"null_claims": facts["null_claims"] + dirt["null_claims"]}
     facts["repeated_ids"] = 0 if policy is None else int(np.count_nonzero(np.bincount(policy) > 1))
@@ -112,7 +114,13 @@ def _in_time(portfolio: Portfolio, spec: Spec) -> Portfolio:
     if spec.portfolio.date:
         dates = portfolio.frame[spec.portfolio.date]
         start, period = day_numbers(dates), spec.renewal.period if spec.renewal else "quarter"
-        portfolio = replace(portfolio, period=period_factor(dates, period), year=period_factor(dates, "year"))
+        pooled = pool_dates(dates, period, policy)
+        portfolio = replace(
+            portfolio,
+            period=period_factor(pooled, period),
+            year=period_factor(pooled, "year"),
+            facts={**portfolio.facts, "pooled_dates": not pooled.equals(dates)},
+        )
     term = policy_terms(policy, start, portfolio.tenure)
     years = years_held(exposure, policy, term, start)
     facts = {**portfolio.facts, "years": years, "period": period_covered(exposure, start)}

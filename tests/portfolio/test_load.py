@@ -309,7 +309,7 @@ def test_a_stored_coding_gives_new_policies_the_audit_s_codes(tmp_path):
 
 
 def test_letter_case_is_merged_for_the_audit_and_kept_for_a_model():
-    book = edited(district=["LEEDS", " leeds "], gender=["f", "n/a"])
+    book = edited(district=["LEEDS", " leeds "], gender=["f", *["n/a"] * 10])
     portfolio, scored = load(book), load(book, inputs={"premium": ["district"]})
     assert portfolio.frame["district"].n_unique() == 4
     assert scored.frame["district"].n_unique() == 6

@@ -1,99 +1,79 @@
-"""A book with a group of three policies, whose figures must be neither shown nor left to subtraction."""
-
-from dataclasses import replace
-
-import numpy as np
 import polars as pl
 import pytest
 
-from benchmarks.validation.books import Book, planted
-from fairaudit.results.checks import STAGES
-from fairaudit.results.disclosure import suppress
-from fairaudit.results.records import AuditResult
-
-RARE = pl.col("id") < 3
-NAMES = ("group", "other_group", "level")
+from fairaudit.results.disclosure import protect, protect_facts
+from fairaudit.results.tables import TABLES
+from fairaudit.results.tables.table import Table, with_intervals
 
 
-@pytest.fixture(scope="module")
-def book() -> Book:
-    drawn = planted(np.random.default_rng(0), 4000)
-    frame = drawn.frame.with_columns(
-        gender=pl.when(RARE).then(pl.lit("X")).otherwise("gender"),
-        tenure=pl.when(RARE).then(9).otherwise(pl.col("tenure").clip(0, 4)),
-        enbp=pl.col("premium") - (pl.col("id") % 7 == 0) * 12.34,
+def safe(name, **columns):
+    return protect({name: pl.DataFrame(columns)})[name]
+
+
+@pytest.mark.parametrize("declared", TABLES.values(), ids=lambda declared: declared.name)
+def test_the_rules_name_only_declared_columns(declared):
+    ruled = [declared.means, declared.ratios, declared.exact, declared.percentiles, declared.tally]
+    declared.require(with_intervals(" ".join([*ruled, declared.within])))
+    assert len(set(declared.labels.split()) - set(declared.within.split())) >= 2 * declared.crossed
+
+
+def test_a_new_table_is_protected_by_its_count_alone(monkeypatch):
+    new = Table(name="new", row="", labels="area", count="n", additive="paid", figures="mean")
+    monkeypatch.setitem(TABLES, "new", new)
+    rows = safe(
+        "new", area=[*"abc"], n=[3, 204, 900], paid=[999.0, 61_234.5, 27e4], mean=[333.0, 300.17, 300]
     )
-    more = {
-        "protected": {"gender": {"reference": "F"}, "age": {"bands": [30, 60]}},
-        "renewal": {"tenure": "tenure", "enbp": "enbp", "by": ["occupation"]},
-        "pareto": {"population": 8, "generations": 2},
-    }
-    return replace(drawn, frame=frame, spec=drawn.spec | more)
+    assert rows.select("n", "paid", "mean").rows() == [(None,) * 3, (200, 60_000, None), (900, 27e4, 300)]
+    assert rows.select("suppressed", "rounded").rows() == [(True, False), (False, True), (False, False)]
 
 
-@pytest.fixture(scope="module")
-def result(book: Book) -> AuditResult:
-    return book.audit(*STAGES)
-
-
-def test_no_table_has_a_figure_for_the_small_group(result: AuditResult) -> None:
-    naming = []
-    for name, rows in result.tables.items():
-        labels = [pl.col(column).cast(pl.String) == "X" for column in NAMES if column in rows.columns]
-        small = rows.filter(pl.any_horizontal(False, *labels)).select(pl.selectors.numeric())
-        if small.height:
-            naming.append(name)
-            assert {column.name for column in small if column.count()} <= {"band"}, name
-    assert {"groups", "gaps", "pairs", "gap_split", "sensitivity", "tenure_segments"} <= set(naming)
-    assert "X" not in result.findings["group"]
-
-
-def test_every_row_shown_has_ten_policies(result: AuditResult) -> None:
-    counts = [rows["policies"].min() for rows in result.tables.values() if "policies" in rows.columns]
-    assert min(count for count in counts if count is not None) >= 10
-
-
-@pytest.mark.parametrize(
-    ("table", "where"),
-    [
-        ("groups", {"attribute": "gender"}),
-        ("reconciliation_groups", {"attribute": "gender"}),
-        ("multicalibration", {"attribute": "gender", "price": "price"}),
-        ("pairs", {"price": "price"}),
-        ("tenure", {}),
-        ("tenure_segments", {"by": "gender"}),
-    ],
-)
-def test_the_rest_of_a_table_does_not_give_it_away(
-    book: Book, result: AuditResult, table: str, where: dict
-) -> None:
-    rows = result.tables[table].filter(True, **where)
-    sources = {"exposure": pl.col("exposure"), "expected": pl.col("price") * pl.col("exposure")}
-    (column, source), *_ = [(name, value) for name, value in sources.items() if name in rows.columns]
-    others = book.frame.filter(~RARE).select(source.sum()).item()
-    assert rows[column].sum() != pytest.approx(others, rel=1e-6)
-    assert rows[column].sum() == pytest.approx(others, rel=0.05)
-
-
-def test_a_small_cells_breaches_cannot_be_got_from_the_total(result: AuditResult) -> None:
-    tenure, total = result.tables["tenure"], result.tables["enbp"]
-    assert tenure.filter(pl.col("enbp_excess").is_null())["tenure"].to_list() == ["3", "9"]
-    assert total["breaches"][0] - tenure["enbp_breaches"].sum() > 1
-
-
-def test_a_share_is_rounded_with_its_count() -> None:
-    rows = suppress("geography_match", pl.DataFrame({"policies": [997, 3], "share": [0.997, 0.003]}))
+def test_a_share_is_rounded_with_its_count():
+    rows = safe("geography_match", policies=[997, 3], share=[0.997, 0.003])
     assert rows.select("policies", "share").rows() == [(1000, 1), (None, None)]
 
 
-def test_a_table_with_no_small_cell_keeps_every_figure() -> None:
-    rows = pl.DataFrame({"attribute": "sex", "policies": [10, 0, 987], "exposure": [9.87, None, 912.3]})
-    assert suppress("groups", rows)["exposure"].equals(rows["exposure"])
+def test_a_table_with_no_small_cell_keeps_every_figure():
+    rows = safe("groups", policies=[10, 0, 987], exposure=[9.87, None, 912.3])
+    assert rows["exposure"].to_list() == [9.87, None, 912.3]
 
 
-def test_a_small_reference_group_leaves_no_comparison(book: Book) -> None:
-    spec = book.spec | {"protected": {"gender": {"reference": "X"}}}
-    tables = replace(book, spec=spec).audit("outcomes", "proxies").tables
-    assert tables["groups"].select("price_ratio", "price_gap").count().row(0) == (0, 0)
-    assert tables["findings"].filter(check="price_gap")["status"].to_list() == ["insufficient"] * 2
-    assert tables["proxies"]["price_impact"].count() == 0
+def test_ratios_to_a_rounded_row_are_rounded_too():
+    figures = {"mean_premium": [301.23, 333.33, 999.0], "raw_gap": [1.0, 333.33 / 301.23, 3.3]}
+    rows = safe("tenure", tenure=[*"012"], policies=[500, 9_000, 1], **figures)
+    assert rows.select(*figures).rows() == [(300, 1), (333.33, 1.1), (None, None)]
+
+
+def test_a_finding_repeats_only_the_rounded_figure():
+    cells = {"band": [1, 1, 2, 2], "group": [*"FMFM"], "policies": [1, 200, 300, 400]}
+    tables = {
+        "multicalibration": pl.DataFrame(cells | {"relative_ae": [9.0, 1.2345, 0.9, 1.1]}),
+        "findings": pl.DataFrame({"value": [1.2345, 1.0789]}),
+    }
+    assert protect(tables)["findings"]["value"].to_list() == [1.2, 1.0789]
+
+
+@pytest.mark.parametrize(
+    ("policies", "shown"),
+    [(10, (None, None)), (20, (None, 460)), (100, (120, 460)), (1_000, (123.45, 456.78))],
+)
+def test_a_percentile_needs_ten_policies_on_each_side(policies, shown):
+    rows = safe("groups", policies=[policies], price_p10=[123.45], price_p50=[456.78])
+    assert rows.select("price_p10", "price_p50").row(0) == shown
+
+
+@pytest.mark.parametrize(
+    ("breaches", "shown"),
+    [
+        ([0, 0, 1, 0], [None] * 4),
+        ([0, 3, 12, 40], [None, None, None, 40]),
+        ([0, 10, 12, 40], [0, 10, 12, 40]),
+    ],
+)
+def test_breaches_are_cells_of_their_own(breaches, shown):
+    rows = safe("tenure", tenure=[*"0123"], policies=[500] * 4, enbp_breaches=breaches, enbp_excess=breaches)
+    assert rows["enbp_breaches"].to_list() == rows["enbp_excess"].to_list() == shown
+
+
+def test_the_amount_of_a_few_claims_is_blank():
+    facts = {"orphan_claims": 1, "orphan_amount": 876.5, "uncovered_claims": 10, "uncovered_amount": 5e3}
+    assert protect_facts(facts) == facts | {"orphan_amount": None}

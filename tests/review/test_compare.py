@@ -69,7 +69,8 @@ def test_the_stability_index_and_a_suppressed_group():
         genders = ["F"] * women + ["M"] * (1_000 - women) + ["X"] * 4
         return small_book(1_004).with_columns(gender=pl.Series(genders), exposure=1.0)
 
-    found = changes(outcomes(book(500)), outcomes(book(300)))
+    unpooled = {"gender": {"reference": "X"}}
+    found = changes(*(outcomes(book(women), protected=unpooled) for women in (500, 300)))
     assert found["population_changes"]["psi"][0] == pytest.approx(
         0.2 * math.log(7 / 5) - 0.2 * math.log(3 / 5)
     )

@@ -25,6 +25,8 @@ TABLES = (
         additive="",
         figures="mean_price price_ratio± mean_change winners mean_saving losers mean_rise relative_ae±",
         within="attribute method",
+        means="mean_price",
+        ratios="price_ratio± relative_ae±",
     ),
     Table(
         name="correction_sensitivity",

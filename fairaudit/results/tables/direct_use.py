@@ -14,6 +14,7 @@ TABLES = (
         note="`value`: the price over the reference group's, between policies alike on every listed factor. "
         "`money`: what that adds for each policy-year",
         within="attribute price",
+        exact="value±",
     ),
     Table(
         name="segments",

@@ -14,6 +14,10 @@ TABLES = (
         note="`price_gap` is in money. `claims_ratio`: capped claims against the reference group's. "
         "`price_p10` and the rest are percentiles",
         within="attribute",
+        means="mean_price",
+        ratios="price_ratio± ae± relative_ae± relative_ae_uncapped claims_ratio±",
+        exact="gini",
+        percentiles="price_p10 price_p25 price_p50 price_p75 price_p90",
         core="attribute group policies exposure mean_price price_ratio actual expected ae ae_low ae_high",
     ),
     Table(
@@ -26,6 +30,10 @@ TABLES = (
         "claims_ratio± gini price_p10 price_p25 price_p50 price_p75 price_p90",
         note="As `groups`",
         within="attribute",
+        means="mean_price",
+        ratios="price_ratio± loss_ratio± relative_ae± relative_ae_uncapped claims_ratio±",
+        exact="gini",
+        percentiles="price_p10 price_p25 price_p50 price_p75 price_p90",
     ),
     Table(
         name="gaps",
@@ -36,6 +44,7 @@ TABLES = (
         figures="value± money",
         note="`value` is a ratio to the reference group",
         within="attribute price basis",
+        ratios="value±",
     ),
     Table(
         name="share_slopes",
@@ -64,6 +73,7 @@ TABLES = (
         figures="relative_ae± relative_ae_uncapped",
         within="attribute price",
         crossed=True,
+        ratios="relative_ae± relative_ae_uncapped",
     ),
     Table(
         name="equalised_odds",
@@ -74,6 +84,7 @@ TABLES = (
         figures="price_ratio±",
         within="attribute price",
         crossed=True,
+        ratios="price_ratio±",
     ),
     Table(
         name="pairs",
@@ -85,5 +96,7 @@ TABLES = (
         note="`book_ratio`: over the book's mean. `status` is `insufficient` for a thin cell",
         within="attribute other price",
         crossed=True,
+        means="mean_price",
+        ratios="book_ratio± relative_ae± relative_ae_uncapped",
     ),
 )

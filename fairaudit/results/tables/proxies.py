@@ -54,6 +54,7 @@ TABLES = (
         figures="relative_ae± relative_ae_uncapped",
         within="attribute factor",
         crossed=True,
+        ratios="relative_ae± relative_ae_uncapped",
     ),
     Table(
         name="within_factor",
@@ -64,5 +65,6 @@ TABLES = (
         figures="relative_ae±",
         note="After each level's price is put right",
         within="attribute factor",
+        ratios="relative_ae±",
     ),
 )

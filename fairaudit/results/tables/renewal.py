@@ -6,23 +6,31 @@ TABLES = (
     Table(
         name="tenure",
         row="Tenure band",
-        labels="tenure",
+        labels="tenure side",
         count="policies",
         additive="exposure enbp_breaches enbp_excess",
         figures="mean_premium mean_cost margin± raw_gap± adjusted_gap±",
         note="The gaps are against the reference tenure, or else the lowest, and `adjusted_gap` is at equal "
-        "expected cost. `margin` is on the premium less tax",
+        "expected cost. `margin` is on the premium less tax. `side`, in `renewal_gaps`: `base` (new "
+        "business, or the reference tenure), `later` or `neither`",
+        means="mean_premium mean_cost",
+        ratios="margin± raw_gap±",
+        exact="adjusted_gap±",
+        tally="enbp_breaches enbp_excess",
         core="tenure policies mean_premium mean_cost margin enbp_breaches enbp_excess",
     ),
     Table(
         name="tenure_segments",
         row="Breakdown (`by`), level and tenure",
-        labels="by level tenure",
+        labels="by level tenure side",
         count="policies",
         additive="exposure enbp_breaches enbp_excess",
         figures="mean_premium mean_cost margin",
         within="by",
         crossed=True,
+        means="mean_premium mean_cost",
+        ratios="margin",
+        tally="enbp_breaches enbp_excess",
     ),
     Table(
         name="renewal_gaps",
@@ -34,6 +42,10 @@ TABLES = (
         note="Renewals against new business. `margin_slope` is for a year of tenure. `disparity`, for "
         "an attribute: its adjusted gap over the reference group's",
         within="by",
+        means="money",
+        ratios="raw_gap±",
+        exact="adjusted_gap± margin_slope± disparity±",
+        follows={"tenure": "side", "tenure_segments": "side"},
     ),
     Table(
         name="enbp",
@@ -42,7 +54,8 @@ TABLES = (
         count=None,
         additive="",
         figures="tested untested breaches share excess",
-        note="Renewals, one for each policy term, and their total `excess`",
+        note="Renewals, one for each policy term, and their total `excess`: to one significant figure, under "
+        "three breaches",
     ),
     Table(
         name="enbp_years",
@@ -51,6 +64,7 @@ TABLES = (
         count="policies",
         additive="tested enbp_breaches enbp_excess",
         figures="",
+        tally="enbp_breaches enbp_excess",
     ),
     Table(
         name="enbp_bands",

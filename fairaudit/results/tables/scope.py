@@ -12,6 +12,8 @@ TABLES = (
         additive="rows exposure premium claim_count claim_amount",
         figures="",
         note="`premium` is earned over the exposure",
+        exact="rows policies",
+        total="file",
     ),
     Table(
         name="reconciliation_groups",
@@ -20,8 +22,7 @@ TABLES = (
         count="policies",
         additive="rows exposure premium claim_count claim_amount",
         figures="",
-        within="attribute",
-        crossed=True,
+        within="attribute reason",
     ),
     Table(
         name="geography_match",

@@ -22,6 +22,7 @@ TABLES = (
         figures="mean mean_absolute",
         note="The sensitivity, in money",
         within="attribute segment",
+        means="mean mean_absolute",
     ),
     Table(
         name="pd_attribution",

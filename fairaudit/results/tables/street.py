@@ -14,6 +14,8 @@ TABLES = (
         "to the reference group in that year, and `relative_ae` to the whole book in that year",
         within="attribute",
         crossed=True,
+        means="mean_price mean_premium",
+        ratios="price_ratio± premium_ratio± relative_ae± relative_ae_uncapped",
         core="attribute group year policies exposure mean_price price_ratio actual expected",
     ),
     Table(
@@ -26,6 +28,8 @@ TABLES = (
         note="`money`: its part of the group's gap in the audited price. A peril that only the claims name "
         "has `actual` alone",
         within="attribute peril",
+        means="mean_price",
+        ratios="relative_ae± relative_ae_uncapped",
         core="attribute group peril mean_price money actual expected relative_ae",
     ),
     Table(
@@ -38,6 +42,9 @@ TABLES = (
         note="`price_ratio`: after the step. `money`: what it adds to the gap. `step_gap`: the ratio after "
         "it, between policies that came to it at the same price",
         within="attribute step",
+        means="mean_price",
+        ratios="price_ratio±",
+        exact="step_gap±",
         core="attribute group step price_ratio money",
     ),
     Table(
