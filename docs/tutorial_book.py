@@ -38,7 +38,9 @@ def save(glm: GeneralizedLinearRegressor, levels: pd.DataFrame, path: Path) -> N
     """A sheet for the base rate, and one for each factor."""
     fitted = dict(zip(glm.feature_names_, np.exp(glm.coef_), strict=True))
     with pd.ExcelWriter(path, engine="xlsxwriter") as workbook:
-        pd.DataFrame({"Base rate": [np.exp(glm.intercept_)]}).to_excel(workbook, sheet_name="Base", index=False)
+        pd.DataFrame({"Base rate": [np.exp(glm.intercept_)]}).to_excel(
+            workbook, sheet_name="Base", index=False
+        )
         for factor, column in levels.items():
             rows = [(level, fitted.get(f"{factor}[{level}]", 1.0)) for level in column.cat.categories]
             table = pd.DataFrame(rows, columns=["Level", "Relativity"])

@@ -6,15 +6,16 @@ from itertools import combinations
 import numpy as np
 
 from fairaudit.checks.book import AuditedBook
+from fairaudit.experience.differences import ratio_within
 from fairaudit.experience.groups import SMALLEST_SHARE, Groups, count_policies, crossed, group_by
 from fairaudit.experience.losses import Losses, calibration
 from fairaudit.experience.prices import CHARGED, Price
 from fairaudit.portfolio.book import Portfolio
 from fairaudit.results.codes import Reason
-from fairaudit.results.records import SMALLEST_CELL, Evidence, NotTested, gather, table, untested
+from fairaudit.results.records import Evidence, NotTested, gather, table, untested
 from fairaudit.stats.arrays import Codes, Floats, cross, divide, totals
 from fairaudit.stats.claims import over_expected
-from fairaudit.stats.estimate import BLOCKS, jackknife
+from fairaudit.stats.estimate import jackknife
 from fairaudit.stats.ranks import band, band_edges, disparate_impact, gini, quantiles, theil
 
 SPREAD = {"price_p10": 0.1, "price_p25": 0.25, "price_p50": 0.5, "price_p75": 0.75, "price_p90": 0.9}
@@ -58,8 +59,8 @@ def _by_group(portfolio: Portfolio, groups: Groups, price: Price) -> Evidence:
     claims = dict.fromkeys(CLAIM_COLUMNS, np.full(groups.size, np.nan))
     checks = Evidence(checks=(gap,))
     if losses:
-        book = losses.by_group(price.values, groups, capped=False)
-        found = calibration(portfolio, losses, price.values, groups)
+        book = losses.by_group(price.net, groups, capped=False)
+        found = calibration(portfolio, losses, price.net, groups)
         claims = {
             "actual": found.actual,
             "expected": found.expected,
@@ -109,7 +110,7 @@ def _disparity(groups: Groups, price: Price) -> Evidence:
 def _multicalibration(
     portfolio: Portfolio, groups: Groups, price: Price, losses: Losses, deciles: Codes
 ) -> Evidence:
-    found = calibration(portfolio, losses, price.values, groups, deciles)
+    found = calibration(portfolio, losses, price.net, groups, deciles)
     bands = len(found.actual) // groups.size
     rows = table(
         attribute=groups.name,
@@ -129,27 +130,14 @@ def _equalised_odds(portfolio: Portfolio, groups: Groups, price: Price, losses: 
         else totals(portfolio.policy, losses.actual)[portfolio.policy]
     )
     outcome = band(claims, np.array([0, np.median(claims[claims > 0])]))
-    cell = cross(groups.cell, outcome, 3)
-    sums, exposure = (
-        totals(cell, values, BLOCKS * groups.size * 3).reshape(BLOCKS, -1, 3).transpose(0, 2, 1)
-        for values in (groups.weight * price.values, groups.weight)
-    )
-    policies = count_policies(portfolio, cross(outcome, groups.codes, groups.size), 3 * groups.size).reshape(
-        3, -1
-    )
-    occupied, reference = np.count_nonzero(exposure, axis=0), [groups.attribute.reference]
-    shown = np.where(policies[:, reference] < SMALLEST_CELL, np.nan, 1)
-    blocks = np.minimum(occupied, occupied[:, reference]).ravel()
-    gap = jackknife(
-        lambda s, w: groups.against_reference(np.log(s / w)) * shown, sums, exposure, blocks=blocks
-    )
+    policies = count_policies(portfolio, cross(outcome, groups.codes, groups.size), 3 * groups.size)
     rows = table(
         attribute=groups.name,
         price=price.name,
         outcome=np.repeat(["no_claim", "smaller_claim", "larger_claim"], groups.size),
         group=groups.attribute.labels * 3,
-        policies=policies.ravel(),
-        **gap.through(np.exp).columns("price_ratio"),
+        policies=policies,
+        **ratio_within(groups, price.values, outcome, policies)[1].columns("price_ratio"),
     )
     return Evidence({"equalised_odds": rows})
 
@@ -166,7 +154,7 @@ def _pair(portfolio: Portfolio, first: Groups, second: Groups, prices: list[Pric
         ratio = jackknife(
             against_book, sums, groups.exposure, blocks=np.count_nonzero(groups.exposure, axis=0)
         )
-        claims = calibration(portfolio, price.losses, price.values, groups).columns() if price.losses else {}
+        claims = calibration(portfolio, price.losses, price.net, groups).columns() if price.losses else {}
         rows = table(
             attribute=first.name,
             other=second.name,

@@ -9,7 +9,7 @@ import polars as pl
 from fairaudit.checks.book import AuditedBook
 from fairaudit.experience.controls import cost_terms
 from fairaudit.experience.differences import money_gap
-from fairaudit.experience.groups import Groups
+from fairaudit.experience.groups import Groups, policy_blocks
 from fairaudit.experience.prices import CHARGED, Price, steps_for
 from fairaudit.fitting.attribution import Explanation, explain_price
 from fairaudit.fitting.gap_split import split_gap, split_table
@@ -52,13 +52,16 @@ def _step(groups: Groups, price: Price, before: Floats | None, held: list[Term])
 def premium_splits(book: AuditedBook, followed: Sequence[str]) -> Evidence:
     """The premium's gap by factor; and the same gap as expected cost, and each factor's loading over it."""
     paid, parts = book.paid, []
+    if not book.attributes:
+        return Evidence()
     if paid is not book.audited:
         explanation = _explained(book, paid.values, followed)
         parts += [Evidence({"premium_gap_split": rows}) for rows in _splits(book, explanation)]
         parts.append(Evidence(facts={"premium_fidelity": explanation.fidelity}))
     if paid.cost is not None:
-        loading = _explained(book, paid.values / paid.cost, followed)
-        cost = np.arange(book.portfolio.rows, dtype=np.int32), np.log(paid.cost)
+        usual = _usual_premium(book, paid.values, paid.cost)
+        loading = _explained(book, paid.values / usual, followed)
+        cost = np.arange(book.portfolio.rows, dtype=np.int32), np.log(usual)
         is_cost = pl.col("factor") == COST
         for rows in _splits(book, replace(loading, tables={**loading.tables, COST: cost})):
             part = pl.when(is_cost).then(pl.lit("expected_cost")).otherwise("part")
@@ -67,9 +70,23 @@ def premium_splits(book: AuditedBook, followed: Sequence[str]) -> Evidence:
     return gather(parts)
 
 
+def _usual_premium(book: AuditedBook, premium: Floats, cost: Floats) -> Floats:
+    """The premium at each expected cost, to a constant multiple: a spline, as in the gap at equal cost.
+
+    A flat fee or a floor is a larger share of a small cost. Against the bare cost, it would pass for a
+    loading on every factor that lowers the risk.
+    """
+    portfolio, held = book.portfolio, [Term(groups.codes, groups.size) for groups in book.attributes]
+    [curve] = cost_terms(portfolio, cost)
+    knots, loading = np.eye(curve.size), np.log(premium / cost)
+    blocks, against = policy_blocks(portfolio), knots - knots[curve.size // 2]
+    heights = contrasts(loading, portfolio.exposure, blocks, [curve, *held], against).value
+    return cost * np.exp(np.interp(curve.position, np.arange(curve.size), np.nan_to_num(heights)))
+
+
 def _explained(book: AuditedBook, values: Floats, followed: Sequence[str]) -> Explanation:
     column = Scored(CHARGED, ColumnModel(CHARGED, ""), "cost", values)
-    return explain_price(book.portfolio, book.design, book.attributes, column, followed)
+    return explain_price(book.portfolio, book.design, book.attributes, column, followed, book.paid.values)
 
 
 def _splits(book: AuditedBook, explanation: Explanation) -> list[pl.DataFrame]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from fairaudit.experience.capping import losses_for
 from fairaudit.experience.losses import Losses
+from fairaudit.experience.perils import peril_losses
 from fairaudit.models.interface import Scored
 from fairaudit.portfolio.book import Portfolio
 from fairaudit.spec.schema import Predicts, Spec
@@ -49,12 +50,17 @@ def prices_for(spec: Spec, portfolio: Portfolio, scored: Mapping[str, Scored]) -
         return Price(name, values, predicts, losses, cost if distinct else None, tax if taxed else 0.0)
 
     first = next(iter(scored.values()))
-    audited = price(
-        first.name, first.price, first.predicts, losses_for(portfolio, first.predicts, first.price)
+    # One peril's cost, audited alone, answers only for that peril's claims.
+    peril = first.predicts == "cost" and portfolio.peril_claims is not None and spec.models[first.name].peril
+    own = (
+        peril_losses(portfolio, peril, first.price)
+        if peril
+        else losses_for(portfolio, first.predicts, first.price)
     )
+    audited = price(first.name, first.price, first.predicts, own)
     if portfolio.premium is None or _same(portfolio.premium, first.price):
         return [audited]
-    if audited.predicts == "cost":
+    if audited.predicts == "cost" and not peril:
         losses = audited.losses and audited.losses.levelled(portfolio.premium, portfolio.attributes.values())
     else:
         losses = losses_for(portfolio, "cost", portfolio.premium)

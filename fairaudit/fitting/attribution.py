@@ -82,9 +82,17 @@ def _tables(
 
 
 def explain_price(
-    portfolio: Portfolio, design: Design, groups: list[Groups], audited: Scored, followed: Sequence[str] = ()
+    portfolio: Portfolio,
+    design: Design,
+    groups: list[Groups],
+    audited: Scored,
+    followed: Sequence[str] = (),
+    part_of: Floats | None = None,
 ) -> Explanation:
-    """`followed` names the attributes by which the price differs at equal factors."""
+    """`followed` names the attributes by which the price differs at equal factors.
+
+    A loading is `part_of` a premium, and needs explaining only as closely as the premium would.
+    """
     columns, shapes, weight = dict(design.codes), list(design.shapes.values()), design.weight
     log_price = np.log(audited.price[: design.rows])
     effects, residual, unexplained = _tables(columns, shapes, log_price, weight)
@@ -115,7 +123,8 @@ def explain_price(
     sizes = {name: _spread(columns[name], e) for name, e in effects.items()}
     tables = {name: (columns[name], effect) for name, effect in effects.items() if sizes[name] > floor}
     fidelity = 1 - float(divide(unexplained, variance, 0)) if variance > ROUNDING**2 else 1.0
-    if fidelity >= ADDITIVE_ENOUGH:
+    whole = variance if part_of is None else max(variance, np.log(part_of[: design.rows]).var())
+    if (1 - fidelity) * variance <= (1 - ADDITIVE_ENOUGH) * whole:
         return _with_borrowing(Explanation(tables, fidelity, direct=direct), variance)
 
     def matrix(rows: slice | Codes) -> Floats:
