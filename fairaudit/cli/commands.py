@@ -120,6 +120,9 @@ def run(
 def init(
     portfolio: Annotated[Path, Argument(metavar="PORTFOLIO", help="The book: Parquet, CSV or xlsx.")],
     out: Annotated[Path, Option(metavar="FILE", help="Where to write the spec.")] = Path("spec.yaml"),
+    geography: Annotated[
+        Path | None, Option(metavar="FOLDER", help="A folder of downloaded postcode and Census files.")
+    ] = None,
 ) -> None:
     """Write a commented draft spec from a book's columns."""
     with Log().exit_status():
@@ -128,7 +131,7 @@ def init(
         from fairaudit.drafting.draft import draft_spec
         from fairaudit.files.staging import staged_file
 
-        text = draft_spec(portfolio, out)
+        text = draft_spec(portfolio, out, geography)
         with staged_file(out) as draft:
             draft.write_bytes(text.encode())
         _print([f"Wrote {out}. Check each guess and TODO in it, and then: fairaudit check {out}"])

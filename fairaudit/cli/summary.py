@@ -63,7 +63,7 @@ def selection_summary(selection: "Selection") -> Iterator[str]:
 def check_summary(spec: "Spec", found: "Checked") -> Iterator[str]:
     from fairaudit.results.records import AuditResult
 
-    result = AuditResult({"findings": found.findings}, {})
+    result = AuditResult({"findings": found.findings}, found.portfolio.facts)
     sizes = {"rows": found.portfolio.rows, "source_rows": found.portfolio.source_rows}
     read = {"factors": found.factors, "unseen": found.portfolio.facts["unseen"]}
     yield _plain(in_standard_words("terminal/check.md.j2", result, spec, **sizes, **read))

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fairaudit import limits
+from fairaudit.drafting.geography import SHARES, recognise
 from fairaudit.drafting.guess import (
     Guess,
     Roles,
@@ -19,7 +20,9 @@ from fairaudit.drafting.guess import (
 )
 from fairaudit.drafting.prices import peril_name
 from fairaudit.drafting.profile import Column, profile
+from fairaudit.errors import InputError, Problem
 from fairaudit.spec.paths import relative
+from fairaudit.spec.published import PUBLISHED
 from fairaudit.spec.schema import PortfolioSpec
 
 PORTFOLIO_ROLES = {  # and what follows where the book has no such column
@@ -39,7 +42,7 @@ DRAFT_PERMISSION = (
 YAML_WORDS = {"true", "false", "null", "yes", "no", "on", "off", "y", "n"}
 
 
-def draft_spec(portfolio_path: Path, spec_path: Path) -> str:
+def draft_spec(portfolio_path: Path, spec_path: Path, downloads: Path | None = None) -> str:
     """A spec for the book, as YAML to be saved at `spec_path`, with every guess and its reason marked."""
     columns = profile(portfolio_path)
     roles = guess_roles(columns)
@@ -54,7 +57,7 @@ def draft_spec(portfolio_path: Path, spec_path: Path) -> str:
         _protected(roles),
         _models(roles),
         _renewal(roles, columns),
-        _geography(roles),
+        _areas(roles, downloads, spec_path.resolve().parent) if downloads else _geography(roles),
         _left_out(roles),
     )
     return "\n\n".join(filter(None, ("\n".join(lines) for lines in sections))) + "\n"
@@ -190,11 +193,48 @@ def _renewal(roles: Roles, columns: list[Column]) -> Iterator[str]:
         yield f"  by: [{', '.join(by)}]  # guess: named like a channel or product"
 
 
+def _areas(roles: Roles, downloads: Path, folder: Path) -> Iterator[str]:
+    """A file that is needed and absent is named all the same, so that `check` says where it is published."""
+    found = recognise(downloads)
+
+    def files(key: str, expected: str = "") -> str:
+        paths = found.files.get(key, [downloads / expected])
+        names = ", ".join(_quoted(relative(path.resolve(), folder)) for path in paths)
+        return f"[{names}]" if len(paths) > 1 else names
+
+    def line(key: str, expected: str) -> str:
+        return f"  {key}: {files(key, expected)}" + (
+            "" if key in found.files else f"  # TODO: {PUBLISHED[key]}"
+        )
+
+    if not {"postcode", "area"} & roles.single.keys():
+        cause = "No column of the book holds full postcodes or LSOA codes."
+        raise InputError(Problem("--geography", cause, "Add one to the extract, or leave this option out."))
+    yield "geography:"
+    if "postcode" in roles.single:
+        yield _guessed("  postcode: COLUMN", roles.single["postcode"])
+        yield line("lookup", "ons_postcode_lookup.csv")
+    else:
+        yield _guessed("  lsoa: COLUMN", roles.single["area"])
+    shares = [name for name in SHARES if name in found.files]
+    if "census" in found.files or not shares:
+        yield line("census", "census2021-ts021-lsoa.csv")
+    if found.old_codes or "bridge" in found.files:
+        yield line("bridge", "lsoa_2011_to_2021.csv")
+    if "deprivation" in found.files:
+        yield line("deprivation", "")
+    yield from ["  shares:"] * bool(shares)
+    for name in shares:
+        yield f"    {name}:\n      table: {files(name)}\n      characteristic: {SHARES[name][0]}"
+        yield f"      groups: [{', '.join(map(_quoted, found.groups[name]))}]"
+    yield "  # controls: [driver_age]  # held equal too; area disability goes with age and deprivation"
+
+
 def _geography(roles: Roles) -> Iterator[str]:
     area = roles.column("area")
     if any(share_of for share_of, _ in roles.shares) or not (area or "postcode" in roles.single):
         return
-    yield "# To audit area ethnicity, download the files named in docs/geography.md and uncomment this."
+    yield "# To audit areas, download the files named in docs/geography.md and add --geography FOLDER."
     yield "# geography:"
     if "postcode" in roles.single:
         yield _guessed("#   postcode: COLUMN", roles.single["postcode"])

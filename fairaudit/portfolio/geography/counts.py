@@ -63,7 +63,7 @@ class AreaCounts:
 
 
 def read_counts(path: Path, place: str, remedy: str) -> AreaCounts:
-    source = open_table(path)
+    source = open_table(path, records=False)
     with reading(source.place):
         # Nomis follows each count with a rounded column, and names them all "%".
         table = source.scan([name for name in source.columns if plain(name)]).cast(pl.String).collect()

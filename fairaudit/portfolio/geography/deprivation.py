@@ -31,7 +31,7 @@ def read_deprivation(path: Path, geography: GeographySpec, spec: Spec) -> tuple[
     if code is None or not holds_codes[code][0]:
         cause = f"No column of LSOA codes, such as E01000001, was found in {path.name}."
         raise refuse("deprivation", cause, "Use the index by LSOA; deprivation_lsoa names the column.")
-    column = geography.deprivation_column or _overall_index(table.columns)
+    column = geography.deprivation_column or overall_index(table.columns)
     if column is None:
         cause = f"{path.name} has no column named as the IMD's rank, score or decile."
         raise refuse("deprivation", cause, "Name one in deprivation_column.")
@@ -57,7 +57,7 @@ def read_deprivation(path: Path, geography: GeographySpec, spec: Spec) -> tuple[
     return index.select("code", deprivation=percentile), edition(code, index["code"])
 
 
-def _overall_index(columns: list[str]) -> str | None:
+def overall_index(columns: list[str]) -> str | None:
     for measure in MEASURES:
         for name in columns:
             if re.match(rf"(indexofmultipledeprivation|imd)(imd)?\d*{measure}", plain(name)):

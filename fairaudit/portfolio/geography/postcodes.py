@@ -42,7 +42,7 @@ def _key(postcode: pl.Expr) -> pl.Expr:
 
 
 def read_lookup(path: Path, place: str, *, with_msoa: bool) -> Lookup:
-    source = open_table(path)
+    source = open_table(path, records=False)
     columns = source.columns
     by_plain_name = {plain(name): name for name in columns}
     postcode = next((by_plain_name[name] for name in POSTCODE_COLUMNS if name in by_plain_name), None)

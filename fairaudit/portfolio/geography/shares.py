@@ -78,11 +78,11 @@ def _parts(table: AreaCounts, whole: str, residents: pl.Series) -> list[str]:
     counts = table.cells.select(pl.col(table.headings).replace("-", "0").cast(pl.Float64, strict=False))
     if sum(counts.sum().row(0)) < residents.sum() * (1 + PERTURBED / 10):
         return []  # the columns divide up the total, so none holds another
-    at, target = table.headings.index(whole), counts[whole]
+    at, target, fits = table.headings.index(whole), counts[whole], []
     for run in (table.headings[at + 1 :], table.headings[:at][::-1]):
         left = target
         for k, heading in enumerate(run):
             left = left - counts[heading].fill_null(0)
             if abs(left.sum()) <= PERTURBED * target.sum() and left.abs().sum() <= target.sum() / 4:
-                return run[: k + 1]
-    return []
+                fits.append((left.abs().sum(), run[: k + 1]))
+    return min(fits)[1] if fits else []
