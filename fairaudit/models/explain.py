@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
+import polars as pl
 from scipy.special import exprel
 
 from fairaudit.errors import InputError, Problem
+from fairaudit.models.interface import Model
 from fairaudit.stats.arrays import Floats
 
 Link = Literal["log", "identity", "sqrt"]
@@ -14,6 +16,8 @@ Link = Literal["log", "identity", "sqrt"]
 FEWEST_ROWS, MOST_ROWS = 1_000, 20_000
 # TreeSHAP takes about leaves x depth² steps for a tree and a row; two cores do this many in 1.5 s.
 TREE_SHAP_STEPS = 1.2e9
+# A tenth of a percent of the price: above single precision's error, and far below any threshold.
+LARGEST_REMAINDER = 1e-3
 
 
 def mean_leaf_depth(left: Sequence[int], right: Sequence[int]) -> float:
@@ -52,6 +56,15 @@ def log_contributions(shap: Floats, link: Link, inputs: Sequence[str], place: st
     for name, column in zip(inputs, values.T, strict=True):
         contributions[name] = contributions.get(name, 0.0) + column
     return contributions
+
+
+def checked_contributions(model: Model, frame: pl.DataFrame) -> dict[str, Floats] | None:
+    """None unless they sum to the log price less a constant, as CatBoost's don't for uneven trees."""
+    # A peril that is nil for some policies has no log.
+    with np.errstate(all="ignore"):
+        contributions = model.contributions(frame)
+        remainder = np.log(model.predict(frame)) - sum(contributions.values())
+        return contributions if np.ptp(remainder) < LARGEST_REMAINDER else None
 
 
 def unknown_scale(objective: str, place: str) -> InputError:

@@ -1,11 +1,15 @@
 """A small book that is awkward in every way that a model format can get wrong."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 
-from fairaudit.models.load import load_model
+from fairaudit.models.load import load_model, load_with_book
+from fairaudit.models.score import score_models
+from fairaudit.spec.loader import parse_spec
 from fairaudit.spec.schema import ModelSpec
 
 ROWS = 1500
@@ -74,3 +78,20 @@ def agrees(book):
         assert np.ptp(np.log(expected[:40])) > 0.01
 
     return agrees
+
+
+@pytest.fixture
+def audit(book, tmp_path):
+    """Scores models as a run does. Gives the first, with its prices in the book's order."""
+
+    def audit(models, frame=book, allow_pickle=False, **columns):
+        frame = frame.with_columns(
+            sex=pl.int_range(pl.len()) % 2, **{n: pl.Series(v) for n, v in columns.items()}
+        )
+        settings = {"portfolio": {"factors": frame.columns[:1]}, "protected": {"sex": {}}, "models": models}
+        spec = parse_spec(settings, tmp_path)
+        loaded, portfolio = load_with_book(spec, frame, allow_pickle)
+        first = next(iter(score_models(spec, loaded, portfolio, {}).values()))
+        return replace(first, price=first.price[np.argsort(portfolio.source_row)])
+
+    return audit

@@ -1,7 +1,9 @@
+import numpy as np
 import polars as pl
 import pytest
 
 from fairaudit.errors import InputError
+from fairaudit.models.explain import checked_contributions
 
 catboost = pytest.importorskip("catboost")
 
@@ -48,6 +50,22 @@ def test_unseen_levels_are_refused(train, load, book):
         load(catboost=train()[1]).predict(book.with_columns(region=pl.lit("Wales")))
 
 
+def test_new_levels_of_a_one_hot_feature_are_counted_or_refused(train, audit, book):
+    regions = book["region"].cast(pl.String).scatter(range(15), "Wales")
+    assert audit({"m": {"catboost": train(one_hot_max_size=10)[1]}}, region=regions).unlisted["region"] >= 15
+    with pytest.raises(InputError, match=r"'region' has levels .*'Wales'"):
+        audit({"m": {"catboost": train(one_hot_max_size=5)[1]}}, region=regions)
+
+
+@pytest.mark.parametrize("policy", ["SymmetricTree", "Depthwise", "Lossguide"])
+def test_contributions_are_used_only_if_they_add_up(train, load, book, policy):
+    model = load(catboost=train(grow_policy=policy)[1])
+    rows = book.head(200)
+    remainder = np.ptp(np.log(model.predict(rows)) - sum(model.contributions(rows).values()))
+    assert (checked_contributions(model, rows) is None) == (remainder > 1e-3)
+    assert policy != "SymmetricTree" or remainder < 1e-9
+
+
 def test_a_classifier_is_refused(train, training, load):
     with pytest.raises(InputError, match="objective is 'Logloss'"):
         load(catboost=train("Logloss", (training[1] > 200).astype(int))[1])
@@ -56,5 +74,5 @@ def test_a_classifier_is_refused(train, training, load):
 def test_a_damaged_file_is_refused(train, load):
     _, path = train()
     path.write_bytes(path.read_bytes()[:500])
-    with pytest.raises(InputError, match="CatBoost cannot read"):
+    with pytest.raises(InputError, match=r"CatBoost .* cannot read"):
         load(catboost=path)

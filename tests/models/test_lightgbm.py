@@ -60,10 +60,21 @@ def test_levels_that_fit_two_columns_are_refused(train, training, load):
         load(["a", "b"], lightgbm=path).predict(pl.DataFrame({"a": [0, 1, 2], "b": [0, 1, 2]}))
 
 
-def test_unseen_integer_codes_are_refused(train, training, load, book):
+def test_unseen_integer_codes_are_counted_and_many_are_refused(train, training, audit, book):
     _, path = train(training[0][["claims"]], dataset={"categorical_feature": ["claims"]})
     with pytest.raises(InputError, match="'claims' has levels that the model has never seen: '3"):
-        load(lightgbm=path).predict(book.with_columns(pl.col("claims") + 1))
+        audit({"m": {"lightgbm": path}}, claims=book["claims"] + 1)
+    assert audit(
+        {"m": {"lightgbm": path}}, claims=book["claims"].clone().scatter(range(15), 77)
+    ).unlisted == {"claims": 15}
+    assert audit({"m": {"lightgbm": path}}).unlisted == {}
+
+
+def test_a_file_from_a_later_major_version_is_refused(train, load):
+    _, path = train()
+    path.write_text(path.read_text().replace("version=v4", "version=v9"))
+    with pytest.raises(InputError, match="from LightGBM 9"):
+        load(lightgbm=path)
 
 
 def test_spelling_and_types_of_the_book_do_not_matter(train, training, load, agrees, book):

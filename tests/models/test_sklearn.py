@@ -1,7 +1,9 @@
 from copy import copy
 
+import cloudpickle
 import joblib
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
@@ -9,7 +11,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import GammaRegressor, LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler, TargetEncoder
 from threadpoolctl import threadpool_limits
 
 from fairaudit.errors import InputError
@@ -91,6 +93,90 @@ def test_a_null_that_the_pipeline_cannot_take_is_reported(save, training, load, 
     model = load(sklearn=save(LinearRegression(), features=training[0][["claims"]]))
     with pytest.raises(InputError, match="cannot score the book: Input X contains NaN"):
         model.predict(book.with_columns(claims=None))
+
+
+def as_text(encoder=None):
+    text = FunctionTransformer(np.asarray, kw_args={"dtype": "U9"})
+    return make_pipeline(text, encoder or OneHotEncoder(handle_unknown="ignore"))
+
+
+def upper(rows):
+    return rows.apply(lambda column: column.str.upper())
+
+
+def by_name(rows):
+    return rows.map(lambda value: {"1": 1, "2": 5, "1.0": 3}.get(str(value), 0))
+
+
+@pytest.fixture
+def fitted(tmp_path):
+    def fitted(step, values):
+        rows = pd.DataFrame({"a": values * 20, "b": [1.0, 2.0] * (10 * len(values))})
+        prepare = make_column_transformer((step, ["a"]), (as_text(), ["b"]))
+        target = 100.0 * (1 + np.arange(len(rows)) % len(values)) * rows["b"]
+        pipeline = make_pipeline(prepare, GammaRegressor(alpha=0.01)).fit(rows, target)
+        (tmp_path / "m.joblib").write_bytes(cloudpickle.dumps(pipeline))
+        return pl.DataFrame({name: rows[name].tolist() for name in rows}), pipeline.predict(rows)
+
+    return fitted
+
+
+@pytest.mark.parametrize(
+    ("step", "values"),
+    [
+        (as_text(), [3, 12, 7]),
+        (as_text(), [3.0, 12.0, 7.0]),
+        (as_text(), [3, np.nan, 7]),
+        (as_text(), [True, False, False]),
+        (as_text(), ["007", "012", "3"]),
+        (as_text(TargetEncoder(target_type="continuous")), [3, 12, 7]),
+        (make_pipeline(FunctionTransformer(upper), OneHotEncoder()), ["van", "Car", "bus"]),
+    ],
+)
+def test_each_column_arrives_in_the_type_that_it_was_trained_on(fitted, audit, step, values):
+    frame, rates = fitted(step, values)
+    np.testing.assert_allclose(audit({"m": {"sklearn": "m.joblib"}}, frame, True).price, rates)
+    assert np.ptp(np.log(rates[:6:2])) > 0.1
+
+
+def test_a_new_level_behind_another_step_is_refused(fitted, audit):
+    frame, _ = fitted(as_text(), [3, 12, 7])
+    with pytest.raises(InputError, match=r"never seen: '8' \(20 rows\)"):
+        audit({"m": {"sklearn": "m.joblib"}}, frame.with_columns(pl.col("a").replace(7, 8)), True)
+
+
+@pytest.mark.parametrize("values", [[1, 2, 3], [1.0, 2.0, 3.0]])
+def test_a_type_that_matters_and_leaves_no_trace_needs_proof(fitted, audit, values):
+    frame, rates = fitted(FunctionTransformer(by_name), values)
+    with pytest.raises(InputError, match="'a' one way as an integer"):
+        audit({"m": {"sklearn": "m.joblib"}}, frame, True)
+    scored = audit({"m": {"sklearn": "m.joblib", "check_column": "theirs"}}, frame, True, theirs=rates)
+    np.testing.assert_allclose(scored.price, rates)
+
+
+@pytest.mark.parametrize(
+    "formula", [None, "region + C(claims) + group", "C(claims) + np.sqrt(claims) + region"]
+)
+def test_a_bare_glum_model(training, load, agrees, book, tmp_path, formula):
+    glum = pytest.importorskip("glum")
+    features = training[0].drop(columns="driver age").astype({"garaged": bool})
+    settings = {"family": "gamma", "alpha": 0.01, "cat_missing_method": "convert", "formula": formula}
+    model = glum.GeneralizedLinearRegressor(**settings).fit(features, training[1])
+    joblib.dump(model, tmp_path / "model.joblib")
+    loaded = load(sklearn=tmp_path / "model.joblib", allow_pickle=True)
+    agrees(loaded, model.predict(features))
+    with pytest.raises(InputError, match="'region' has levels that the model has never seen: 'Wales'"):
+        loaded.predict(book.with_columns(region=pl.lit("Wales")))
+
+
+@pytest.mark.parametrize("name", ["model.skops", "model.joblib"])
+def test_a_file_from_a_newer_library_needs_proof(training, audit, tmp_path, monkeypatch, name):
+    pipeline = glm().fit(*training[:2])
+    with monkeypatch.context() as patch:
+        patch.setattr("sklearn.base.__version__", "9.0.0")
+        (skops.dump if name.endswith("skops") else joblib.dump)(pipeline, tmp_path / name)
+    with pytest.raises(InputError, match=r"from scikit-learn 9\.0\.0"):
+        audit({"m": {"sklearn": name}}, allow_pickle=True)
 
 
 def test_a_classifier_is_refused(save, training, load):

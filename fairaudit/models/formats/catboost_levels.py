@@ -1,10 +1,11 @@
 """Which labels a CatBoost model knows. Its file holds only their hashes."""
 
 import json
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import catboost
 
@@ -22,6 +23,7 @@ def spellings(label: object) -> list[str]:
         return list(FILLERS)
     text = str(label)
     found = [text, text.lower(), text.upper(), text.capitalize(), text.title()]
+    found += [unicodedata.normalize("NFC", text), unicodedata.normalize("NFD", text)]
     if (number := as_number(text)) is not None:
         found += [str(int(number))] if number.is_integer() else []
         found += [str(number)]
@@ -51,15 +53,26 @@ def _statistic_keys(exported: dict[str, Any], category: int) -> set[int]:
     }
 
 
-def trained_spellings(
-    model: catboost.CatBoost, labels: Sequence[Sequence[object]]
-) -> list[dict[object, str | None]]:
-    """For each categorical feature's labels, the text to score them by; None for one never seen."""
+class Spelt(NamedTuple):
+    """What a model knows of a categorical feature's labels."""
+
+    texts: dict[object, str | None]  # to score each by; None for one never seen
+    unnamed: set[object]  # those that a one-hot feature's splits don't name, and that may or may not be new
+    opaque: bool  # the model uses the feature only jointly with others, and so names none of its levels
+
+
+def trained_spellings(model: catboost.CatBoost, labels: Sequence[Sequence[object]]) -> list[Spelt]:
+    """For each categorical feature's labels."""
     texts = {text for feature in labels for label in feature for text in spellings(label)}
     exported = _exported(model, sorted(texts))
     info = exported["features_info"]
     # The hashes are signed in the model and unsigned in this list.
     hashes = {entry["value"]: (entry["hash"] + 2**31) % 2**32 - 2**31 for entry in info["cat_features_hash"]}
+    joint = {
+        part.get("cat_feature_index")
+        for name in exported.get("ctr_data", {})
+        for part in json.loads(name)["identifier"]
+    }
     result = []
     for feature, given in zip(info["categorical_features"], labels, strict=True):
         keys = _statistic_keys(exported, feature["feature_index"])
@@ -68,10 +81,10 @@ def trained_spellings(
             text for text, code in hashes.items() if code in one_hot or MULTIPLIER**2 * code % 2**64 in keys
         }
         # One-hot splits name only the levels that they use, so there an unknown label may be a real one.
-        result.append(
-            {
-                label: next((text for text in options if text in known), None if keys else options[0])
-                for label, options in zip(given, map(spellings, given), strict=True)
-            }
-        )
+        spelt = {
+            label: next((text for text in options if text in known), None if keys else options[0])
+            for label, options in zip(given, map(spellings, given), strict=True)
+        }
+        unnamed = {label for label, text in spelt.items() if one_hot and text not in known}
+        result.append(Spelt(spelt, unnamed, not (keys or one_hot) and feature["feature_index"] in joint))
     return result

@@ -7,15 +7,20 @@ import polars as pl
 from fairaudit.errors import InputError, Problem
 from fairaudit.models.explain import Link, log_contributions, tree_shap_rows, unknown_scale
 from fairaudit.models.formats import Request
-from fairaudit.models.formats.catboost_levels import trained_spellings
-from fairaudit.models.formats.features import Feature, distinct, encode, in_chunks
+from fairaudit.models.formats.catboost_levels import Spelt, trained_spellings
+from fairaudit.models.formats.features import Feature, distinct, encode, in_chunks, unseen_levels
 from fairaudit.models.formats.names import resolve, unnamed
+from fairaudit.models.interface import Readings
 from fairaudit.stats.arrays import Floats
 
 LINKS: dict[str, Link] = {
     **dict.fromkeys(("Poisson", "Tweedie"), "log"),
     **dict.fromkeys(("RMSE", "MAE", "MAPE", "Huber", "Quantile", "Expectile", "Lq", "LogCosh"), "identity"),
 }
+
+
+def _among(values: pl.Series, labels: set[object]) -> pl.Series:
+    return values.is_in([label for label in labels if label is not None]).fill_null(None in labels)
 
 
 class CatBoostModel:
@@ -26,8 +31,12 @@ class CatBoostModel:
             model.load_model(str(path))
             objective = model.get_all_params().get("loss_function", "custom").partition(":")[0]
         except catboost.CatBoostError as error:
-            remedy = "Save it again with `model.save_model('model.cbm')`."
-            raise InputError(Problem(place, f"CatBoost cannot read {path.name}.", remedy)) from error
+            remedy = (
+                "Save it again with `model.save_model('model.cbm')` or, if it is newer, upgrade CatBoost."
+            )
+            raise InputError(
+                Problem(place, f"CatBoost {catboost.__version__} cannot read {path.name}.", remedy)
+            ) from error
         if objective not in LINKS:
             raise unknown_scale(objective, place)
         if model.get_text_feature_indices() or model.get_embedding_feature_indices():
@@ -39,6 +48,7 @@ class CatBoostModel:
         self._place, self._link = place, LINKS[objective]
         self._categories: list[int] = model.get_cat_feature_indices()
         self._spellings: list[dict[object, str | None]] = [{} for _ in self._categories]
+        self._latest: list[Spelt] = []
         leaves = model.get_tree_leaf_counts().tolist()
         # CatBoost works out each leaf's SHAP values once, so a row costs about what shallow trees would.
         self.explain_rows = tree_shap_rows(leaves, [2] * len(leaves))
@@ -48,8 +58,9 @@ class CatBoostModel:
         columns = [frame[self.inputs[index]] for index in self._categories]
         labels = [[*distinct(values), None] for values in columns]
         if any(set(given) - known.keys() for given, known in zip(labels, self._spellings, strict=True)):
-            for known, found in zip(self._spellings, trained_spellings(self._model, labels), strict=True):
-                known.update(found)
+            self._latest = trained_spellings(self._model, labels)
+            for known, found in zip(self._spellings, self._latest, strict=True):
+                known.update(found.texts)
         features = [Feature(column) for column in self.inputs]
         texts = {}
         for index, values, given, known in zip(
@@ -59,6 +70,28 @@ class CatBoostModel:
             features[index] = Feature(values.name, seen, takes_missing=known[None] is not None)
             texts[index] = pl.Series([known[label] for label in (*seen, None)], dtype=pl.String)
         return encode(frame, features, self._place), texts
+
+    def readings(self, frame: pl.DataFrame) -> Readings:
+        self._spellings = [{} for _ in self._categories]
+        self._encode(frame)
+        most = self._model.get_all_params().get("one_hot_max_size", 2)
+        doubts, unlisted = [], {}
+        for index, spelt in zip(self._categories, self._latest, strict=True):
+            values = frame[self.inputs[index]]
+            rows = dict(values.rename("label").value_counts().rows())
+            unnamed_rows = [count for label, count in rows.items() if label in spelt.unnamed]
+            texts = {spelt.texts[label] for label in rows}
+            if spelt.opaque:
+                cause = (
+                    f"The file does not record the levels of '{values.name}', so a new one would go unseen."
+                )
+                doubts.append(Problem(self._place, cause, ""))
+            elif unnamed_rows and (len(texts) > most or len(unnamed_rows) == len(rows) > 1):
+                doubts.append(unseen_levels(values.filter(_among(values, spelt.unnamed)), self._place))
+            # Of two levels, a split needs to name only one.
+            if len(texts) > 2 or len(unnamed_rows) > 1:
+                unlisted[values.name] = sum(unnamed_rows)
+        return Readings([self], doubts, unlisted)
 
     def _pool(self, encoded: pl.DataFrame, texts: dict[int, pl.Series]) -> catboost.Pool:
         columns = [

@@ -3,7 +3,7 @@
 Every library scores a level that it has never seen without complaint, so the checks are made here.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -78,6 +78,12 @@ def missing(values: pl.Series) -> pl.Series:
         labels = distinct(values)
         return values.is_in(labels.filter(is_null_word(labels.cast(pl.String))).implode()).fill_null(True)
     return values.is_nan().fill_null(True) if values.dtype.is_float() else values.is_null()
+
+
+def other_codes(values: pl.Series, codes: Iterable[int]) -> pl.Series:
+    """The rows that have a code, and none of these."""
+    given = values.cast(pl.Float64).drop_nulls().drop_nans()
+    return given.filter(~given.is_in([float(code) for code in codes]))
 
 
 def unseen_levels(values: pl.Series, place: str) -> Problem:

@@ -10,9 +10,10 @@ import polars as pl
 from fairaudit.errors import InputError, Problem
 from fairaudit.models.explain import Link, log_contributions, mean_leaf_depth, tree_shap_rows, unknown_scale
 from fairaudit.models.formats import Request
-from fairaudit.models.formats.features import Feature, encode, in_chunks, matrix, unseen_levels
+from fairaudit.models.formats.features import Feature, encode, in_chunks, matrix, other_codes, unseen_levels
 from fairaudit.models.formats.lightgbm_levels import known_codes, pair_levels
 from fairaudit.models.formats.names import resolve, unnamed
+from fairaudit.models.interface import Readings
 from fairaudit.stats.arrays import Floats
 
 LINKS: dict[str, Link] = {
@@ -20,7 +21,7 @@ LINKS: dict[str, Link] = {
     **dict.fromkeys(("regression", "regression_l1", "huber", "fair", "quantile", "mape"), "identity"),
     **dict.fromkeys(("regression sqrt", "regression_l1 sqrt"), "sqrt"),
 }
-# The file omits a category's rarest codes, so a few unlisted rows are no sign of a mistake.
+# The file omits a category's rarest codes, so a few unlisted rows are counted, and not refused.
 RARE_CODE_SHARE, RARE_CODE_ROWS = 0.05, 20
 SAVE_AGAIN = "Save it again with `booster.save_model(path)`."
 
@@ -37,6 +38,10 @@ class LightGBMModel:
         text = re.sub(r"(?m)^tree_sizes=.*\n", "", path.read_text("utf-8-sig"))
         if "\nend of trees" not in text or "\nend of parameters" not in text:
             raise InputError(Problem(place, f"{path.name} is not a whole LightGBM text model.", SAVE_AGAIN))
+        saved = next(iter(_lines("version", text)), "").strip().removeprefix("v")
+        if saved.isdigit() and int(saved) > int(lightgbm.__version__.partition(".")[0]):
+            cause = f"The file is from LightGBM {saved}, newer than the installed {lightgbm.__version__}."
+            raise InputError(Problem(place, cause, f"Run `pip install 'lightgbm>={saved}'`."))
         try:
             self._booster = lightgbm.Booster(model_str=text)
         except (lightgbm.basic.LightGBMError, json.JSONDecodeError) as error:
@@ -68,14 +73,19 @@ class LightGBMModel:
         if self._features is None:
             lists = self._booster.pandas_categorical or []
             self._features = pair_levels(frame, self.inputs, self._ranges, lists, self._place)
-        encoded = encode(frame, self._features, self._place)
-        for feature, seen, values in zip(self._features, self._ranges, encoded, strict=True):
-            if feature.levels is None and (codes := known_codes(seen)):
-                given = values.cast(pl.Float64).drop_nulls().drop_nans().rename(feature.column)
-                unseen = given.filter(~given.is_in([float(code) for code in codes]))
-                if len(unseen) > max(RARE_CODE_ROWS, RARE_CODE_SHARE * len(values)):
-                    raise InputError(unseen_levels(unseen, self._place))
-        return encoded
+        return encode(frame, self._features, self._place)
+
+    def readings(self, frame: pl.DataFrame) -> Readings:
+        encoded, doubts, unlisted = self._encode(frame), [], {}
+        for feature, seen, values in zip(self._features or (), self._ranges, encoded, strict=True):
+            if codes := known_codes(seen):
+                unseen = other_codes(values, codes).rename(feature.column)
+                unlisted[feature.column] = len(unseen)
+                if feature.levels is None and len(unseen) > max(
+                    RARE_CODE_ROWS, RARE_CODE_SHARE * len(values)
+                ):
+                    doubts.append(unseen_levels(unseen, self._place))
+        return Readings([self], doubts, unlisted)
 
     def predict(self, frame: pl.DataFrame) -> Floats:
         return in_chunks(self._encode(frame), lambda rows: np.asarray(self._booster.predict(matrix(rows))))

@@ -1,9 +1,14 @@
 """Opens a saved scikit-learn pipeline without running code that the user has not agreed to."""
 
 import pickle
+import re
+import warnings
 import zipfile
 from pathlib import Path
 from typing import Any
+
+import sklearn
+from sklearn.exceptions import InconsistentVersionWarning
 
 from fairaudit.errors import InputError, Problem
 from fairaudit.models.formats import Request, require
@@ -38,14 +43,33 @@ def read_pickle(path: Path, place: str, allowed: bool) -> Any:
 
     try:
         return joblib.load(path)
+    except ModuleNotFoundError as error:
+        cause = f"{path.name} needs the module {error.name}, which is not installed."
+        raise InputError(Problem(place, cause, "Install it, or give the scores as a `column`.")) from error
     except (pickle.UnpicklingError, *UNREADABLE) as error:
         raise InputError(
             Problem(place, f"{path.name} cannot be unpickled: {error!r}.", SAVE_AGAIN)
         ) from error
 
 
-def read_estimator(request: Request) -> Any:
-    if request.path.suffix.lower() != ".skops":
-        return read_pickle(request.path, request.place, request.allow_pickle)
-    require("skops", request.place)
-    return read_skops(request.path, request.place)
+def _release(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", version)[:2]]
+
+
+def read_estimator(request: Request) -> tuple[Any, Problem | None]:
+    """With a doubt if a newer scikit-learn saved it: this one would ignore whatever that has added."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", InconsistentVersionWarning)
+        if request.path.suffix.lower() == ".skops":
+            require("skops", request.place)
+            estimator = read_skops(request.path, request.place)
+        else:
+            estimator = read_pickle(request.path, request.place, request.allow_pickle)
+    for warning in (each.message for each in caught):
+        saved = getattr(warning, "original_sklearn_version", "")
+        if _release(saved) > _release(sklearn.__version__):
+            cause = f"The file is from scikit-learn {saved}, newer than the installed {sklearn.__version__}."
+            return estimator, Problem(request.place, cause, f"Run `pip install 'scikit-learn>={saved}'`.")
+    if caught:
+        warnings.warn(caught[0].message, stacklevel=1)
+    return estimator, None

@@ -1,17 +1,28 @@
 """XGBoost's JSON and UBJSON formats."""
 
-import json
-from typing import Any
+from collections.abc import Iterator
+from copy import copy
 
 import numpy as np
 import polars as pl
 import xgboost
 
-from fairaudit.errors import InputError, Problem
+from fairaudit.errors import Problem
 from fairaudit.models.explain import Link, log_contributions, mean_leaf_depth, tree_shap_rows, unknown_scale
 from fairaudit.models.formats import Request
-from fairaudit.models.formats.features import Feature, encode, in_chunks, matrix
+from fairaudit.models.formats.features import Feature, distinct, encode, in_chunks, matrix, other_codes
 from fairaudit.models.formats.names import resolve, unnamed
+from fairaudit.models.formats.xgboost_file import (
+    NO_STEP,
+    first_step,
+    newer_than_library,
+    read_booster,
+    shows_no_offset,
+    stated_offset,
+    tree_model,
+)
+from fairaudit.models.formats.xgboost_levels import codes_in_splits, stored_levels
+from fairaudit.models.interface import Readings
 from fairaudit.stats.arrays import Floats
 
 LINKS: dict[str, Link] = {
@@ -27,50 +38,13 @@ LINKS: dict[str, Link] = {
         "identity",
     ),
 }
-# The first tree's step on the log scale: row sampling explains the first, and only an offset the second.
-SAMPLING_STEP, OFFSET_STEP = 0.15, 0.3
-
-
-def _trees(learner: dict[str, Any]) -> list[dict[str, Any]]:
-    booster = learner["gradient_booster"]
-    return list(booster.get("gbtree", booster)["model"].get("trees", []))
-
-
-def _trained_on_offset(learner: dict[str, Any], place: str) -> bool:
-    """Whether `base_margin` took the intercept's place in training. The file keeps the intercept anyway.
-
-    The intercept is the mean of the target, so a first tree that starts from it has nothing to correct
-    at its root. One that starts from an offset has the whole rate to make up.
-    """
-    if "offset" in learner["attributes"]:
-        return str(learner["attributes"]["offset"]).casefold() in ("true", "yes", "1")
-    settings, trees = learner["learner_model_param"], _trees(learner)
-    # The brackets mark a file from 3.1 or later; some earlier intercepts were not the mean.
-    from_mean = settings.get("boost_from_average") == "1" and settings["base_score"].startswith("[")
-    if not (from_mean and trees and LINKS[learner["objective"]["name"]] == "log"):
-        return False
-    step = abs(trees[0]["base_weights"][0])
-    if SAMPLING_STEP < step < OFFSET_STEP:
-        cause = "The file does not show whether the model was trained on an offset (`base_margin`)."
-        remedy = "Call `booster.set_attr(offset='true')`, or 'false', and save it again."
-        raise InputError(Problem(place, cause, remedy))
-    return bool(step >= OFFSET_STEP)
+FIRST_WITH_LEVELS = (3, 1)
 
 
 class XGBoostModel:
     def __init__(self, request: Request) -> None:
-        path, columns, place = request.path, request.columns, request.place
-        content = path.read_bytes()
-        remedy = "Save it again with `booster.save_model('model.json')`."
-        if not content.lstrip().startswith(b"{"):
-            raise InputError(
-                Problem(place, f"{path.name} is not an XGBoost model in JSON or UBJSON.", remedy)
-            )
-        try:
-            self._booster = booster = xgboost.Booster(model_file=bytearray(content))
-        except (xgboost.core.XGBoostError, UnicodeDecodeError) as error:
-            raise InputError(Problem(place, f"XGBoost cannot read {path.name}.", remedy)) from error
-        learner = json.loads(booster.save_raw("json"))["learner"]
+        self._place = place = request.place
+        booster, learner, self._version = read_booster(request.path, place)
         objective = learner["objective"]["name"]
         if learner["learner_model_param"].get("num_target", "1") != "1":
             raise unknown_scale(f"{objective} with several outputs", place)
@@ -78,24 +52,66 @@ class XGBoostModel:
             raise unknown_scale(objective, place)
         if not booster.feature_names:
             raise unnamed(place)
-        self.inputs = resolve(booster.feature_names, columns, place)
-        self._place, self._link = place, LINKS[objective]
-        self._offset = _trained_on_offset(learner, place)
-        trees = _trees(learner)
+        self.inputs = resolve(booster.feature_names, request.columns, place)
+        self._booster, self._link = booster, LINKS[objective]
+        self.offset = stated_offset(learner) if request.entry.offset is None else request.entry.offset
+        # Exposure is an offset only under a log link, and never that of a severity that starts from its mean.
+        step = first_step(learner)
+        severity = request.entry.predicts == "severity" and step is not None and step < NO_STEP
+        self._needs_no_offset = self._link != "log" or severity or shows_no_offset(learner)
+        model = tree_model(learner)
+        trees = model.get("trees", [])
         # A Booster goes on past the best round, where the scikit-learn wrapper stops.
         best = booster.attr("best_iteration")
         self._rounds = (0, int(best) + 1 if best and trees else 0)
-        categories = booster.get_categories(export_to_arrow=True) if trees else None
-        stored = categories.to_arrow() if categories and not categories.empty() else []
-        levels = {name: values.to_pylist() for name, values in stored if values is not None}
-        self._features = [
-            Feature(column, levels.get(name))
-            for name, column in zip(booster.feature_names, self.inputs, strict=True)
-        ]
+        self._stored = model.get("cats", {}).get("enc") or [{"values": []}] * len(self.inputs)
+        self._named_codes = codes_in_splits(trees)
+        self._features: list[Feature] = []
+        self._assumed: list[str] = []
         self.explain_rows = tree_shap_rows(
             [tree["left_children"].count(-1) for tree in trees],
             [mean_leaf_depth(tree["left_children"], tree["right_children"]) for tree in trees],
         )
+
+    def _encode(self, frame: pl.DataFrame) -> pl.DataFrame:
+        if not self._features:
+            for column, stored in zip(self.inputs, self._stored, strict=True):
+                labels = sorted(distinct(frame[column]).cast(pl.String)) if stored["values"] else []
+                levels, assumed = stored_levels(stored, labels)
+                self._features.append(Feature(column, levels))
+                self._assumed += [column] * assumed
+        return encode(frame, self._features, self._place)
+
+    def _doubts(self) -> Iterator[Problem]:
+        if newer := newer_than_library(self._version, self._place):
+            yield newer
+        if self.offset is None and not self._needs_no_offset:
+            cause = "The file does not record whether the model was trained on an offset (`base_margin`)."
+            remedy = "Set `offset: true` if that was log exposure, and `offset: false` if there was none."
+            yield Problem(self._place, cause, remedy)
+        if self._version < FIRST_WITH_LEVELS and self._named_codes:
+            column = self.inputs[min(self._named_codes)]
+            cause = (
+                f"A file from before XGBoost 3.1 does not record which level of '{column}' each code means."
+            )
+            yield Problem(self._place, cause, "Train it under a later version.")
+        for column in self._assumed:
+            cause = f"XGBoost left the last levels of '{column}' out of the file, since some have accents."
+            yield Problem(self._place, cause, "Train it on levels without accents.")
+
+    def readings(self, frame: pl.DataFrame) -> Readings:
+        encoded, models = self._encode(frame), []
+        for rounds in dict.fromkeys([self._rounds, (0, 0)]):
+            for offset in (False, True) if self.offset is None else (self.offset,):
+                models.append(model := copy(self))
+                model.offset, model._rounds = offset, rounds
+        unlisted = {
+            self.inputs[index]: len(other_codes(encoded.to_series(index), codes))
+            for index, codes in self._named_codes.items()
+            # Of two codes, a split needs to name only one.
+            if self._features[index].levels is None and encoded.to_series(index).max() != 1
+        }
+        return Readings(models, list(self._doubts()), unlisted)
 
     def _predict(self, encoded: pl.DataFrame, *, shap: bool = False) -> Floats:
         rows = xgboost.DMatrix(
@@ -104,13 +120,13 @@ class XGBoostModel:
             feature_types=self._booster.feature_types,
             enable_categorical=True,
             # The log of one year.
-            base_margin=np.zeros(encoded.height) if self._offset else None,
+            base_margin=np.zeros(encoded.height) if self.offset else None,
         )
         return self._booster.predict(rows, iteration_range=self._rounds, pred_contribs=shap)
 
     def predict(self, frame: pl.DataFrame) -> Floats:
-        return in_chunks(encode(frame, self._features, self._place), self._predict)
+        return in_chunks(self._encode(frame), self._predict)
 
     def contributions(self, frame: pl.DataFrame) -> dict[str, Floats]:
-        shap = self._predict(encode(frame, self._features, self._place), shap=True)
+        shap = self._predict(self._encode(frame), shap=True)
         return log_contributions(shap, self._link, self.inputs, self._place)
