@@ -9,13 +9,22 @@ from fairaudit.experience.prices import Price
 from fairaudit.fitting.design import FOLDS, Design
 from fairaudit.models.interface import Scored
 from fairaudit.portfolio.book import Attribute, Portfolio
-from fairaudit.results.records import Evidence, table
+from fairaudit.results.records import SMALLEST_CELL, Evidence, table
 
 
 def _areas(attribute: Attribute) -> int | None:
     if attribute.cluster is None:
         return None
     return int(np.count_nonzero(np.bincount(attribute.cluster[attribute.codes != attribute.unknown])))
+
+
+def unlisted_levels(scored: Mapping[str, Scored]) -> list[dict[str, object]]:
+    """The rows that each model scores by its default for a column. A small count is withheld."""
+    return [
+        {"model": name, "column": column, "rows": rows if rows >= SMALLEST_CELL else None}
+        for name, model in scored.items()
+        for column, rows in model.unlisted.items()
+    ]
 
 
 def scope(
@@ -53,6 +62,7 @@ def scope(
             for p in prices
         ],
         "audited": audited.name,
+        "unlisted_levels": unlisted_levels(scored),
         "attributes": described,
         "fit_rows": design.rows,
         "folds": FOLDS,

@@ -7,6 +7,7 @@ import polars as pl
 
 from fairaudit.audit import foresee
 from fairaudit.checks.book import load_book
+from fairaudit.checks.scope import unlisted_levels
 from fairaudit.clock import Clock
 from fairaudit.commands.run import previous_review
 from fairaudit.errors import Problems
@@ -34,6 +35,7 @@ class FactorReading:
 class Checked:
     portfolio: Portfolio
     findings: pl.DataFrame  # those that are certain not to be tested
+    unlisted: list[dict[str, object]]
 
     @property
     def factors(self) -> list[FactorReading]:
@@ -84,4 +86,5 @@ def check_run(spec: Spec, pdf: bool, allow_pickle: bool) -> Checked:
     with problems.gathered():
         check_report(spec, pdf and not problems)  # the user's own problems come before the machine's
     problems.refuse()
-    return Checked(book.portfolio, judge(untested(*foresee(book)), spec.thresholds, book.permitted))
+    findings = judge(untested(*foresee(book)), spec.thresholds, book.permitted)
+    return Checked(book.portfolio, findings, unlisted_levels(book.scored))

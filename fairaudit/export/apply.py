@@ -1,5 +1,6 @@
 """Prices new policies from an export."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,8 +9,10 @@ import numpy as np
 import polars as pl
 
 from fairaudit.errors import InputError, Problem
+from fairaudit.export.format_1_offset import as_audited
 from fairaudit.export.record import Export, read_export, with_parts
 from fairaudit.models.compose import Composite, part_weights
+from fairaudit.models.interface import ModelFile
 from fairaudit.models.load import load_model
 from fairaudit.portfolio.encode import is_named
 from fairaudit.portfolio.load import load_policies
@@ -25,6 +28,7 @@ class Quotes:
     prices: pl.DataFrame  # the id, if the policies have it, and `selected`
     unseen: dict[str, int]  # by factor, the policies whose level the audit's learners do not know
     unseen_policies: int
+    unlisted: dict[str, int]  # by column, the policies whose level one of the firm's models does not name
 
 
 def refusal(export: Export, method: str) -> Problem | None:
@@ -55,8 +59,9 @@ def _model_prices(
     policies: pl.DataFrame,
     codes: Mapping[str, Codes],
     place: str,
-) -> dict[str, Floats]:
+) -> tuple[dict[str, Floats], dict[str, int]]:
     prices: dict[str, Floats] = {}
+    unlisted: Counter[str] = Counter()
     perils = partial(entries)
     for name, entry in entries.items():
         model = export.models[name]
@@ -65,10 +70,12 @@ def _model_prices(
         elif parts := entry.parts:
             price = Composite([], part_weights(entry)).combine([prices[part] for part in parts])
         else:
-            located = map_paths(entry, folder.joinpath)
-            price = load_model(located, model.inputs, f"{place} (model {name})").predict(policies)
+            at = f"{place} (model {name})"
+            loaded = load_model(as_audited(map_paths(entry, folder.joinpath), at), model.inputs, at)
+            price = loaded.predict(policies)
+            unlisted |= Counter(loaded.readings(policies).unlisted if isinstance(loaded, ModelFile) else ())
         prices[name] = price if name in perils else _positive(price, f"The model '{name}'", place)
-    return prices
+    return prices, dict(unlisted)
 
 
 def apply_export(folder: Path, path: Path, method: str = "selected") -> Quotes:
@@ -91,7 +98,7 @@ def apply_export(folder: Path, path: Path, method: str = "selected") -> Quotes:
         for name, each in factors.items()
         if each.coding.edges is None
     }
-    scored = _model_prices(
+    scored, unlisted = _model_prices(
         export, {name: entries[name] for name in names}, folder, policies, codes, str(path)
     )
     price = _positive(export.tariff.price(method, codes, scored), f"'{method}'", str(path))
@@ -100,4 +107,5 @@ def apply_export(folder: Path, path: Path, method: str = "selected") -> Quotes:
         pl.DataFrame([*ids, pl.Series("selected", price)]),
         {name: int(rows.sum()) for name, rows in unseen.items() if rows.any()},
         int(np.any(list(unseen.values()), axis=0).sum()),
+        unlisted,
     )

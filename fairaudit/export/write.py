@@ -40,6 +40,8 @@ def _model(entry: ModelSpec, scored: Scored, copy: Path, folder: Path, merges: M
         copy = copy.with_name(f"{copy.name}-{file.name}")
         (folder / copy.parent).mkdir(exist_ok=True)
         shutil.copyfile(file, folder / copy)
+    # The export has no check column to settle this again.
+    entry = entry.model_copy(update={"offset": getattr(scored.model, "offset", None)})
     keys = map_paths(entry, lambda _: copy).model_dump(
         mode="json", exclude_defaults=True, exclude={"check_column", "flipped"}
     )

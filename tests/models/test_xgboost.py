@@ -6,6 +6,8 @@ import polars as pl
 import pytest
 
 from fairaudit.errors import InputError
+from fairaudit.export.format_1_offset import as_audited
+from fairaudit.spec.schema import ModelSpec
 
 xgboost = pytest.importorskip("xgboost")
 
@@ -102,12 +104,12 @@ def test_a_file_that_shows_it_had_no_offset_needs_no_key(train, features, audit,
     np.testing.assert_allclose(price, model.predict(features), rtol=1e-6)
 
 
-def test_the_check_column_shows_that_every_round_was_scored(train, features, training, audit):
-    noise = {"eval_set": [(features, training[1][::-1])], "verbose": False}
-    model, path = train(n_estimators=50, early_stopping_rounds=8, fit=noise)
-    rates = model.get_booster().inplace_predict(features)
-    price = audit({"m": {"xgboost": path, "check_column": "theirs"}}, theirs=rates).price
-    np.testing.assert_allclose(price, rates, rtol=1e-6)
+@pytest.mark.parametrize("had_offset", [True, False])
+def test_a_format_1_export_keeps_the_prices_of_its_pack(train, training, counts, had_offset):
+    _, path = train(
+        counts // 2, fit={"base_margin": np.log(training[2])} if had_offset else {}, objective="count:poisson"
+    )
+    assert as_audited(ModelSpec(xgboost=path), "export").offset is had_offset
 
 
 def relabelled(path, version, change=lambda learner: None):

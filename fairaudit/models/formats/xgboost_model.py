@@ -101,10 +101,9 @@ class XGBoostModel:
 
     def readings(self, frame: pl.DataFrame) -> Readings:
         encoded, models = self._encode(frame), []
-        for rounds in dict.fromkeys([self._rounds, (0, 0)]):
-            for offset in (False, True) if self.offset is None else (self.offset,):
-                models.append(model := copy(self))
-                model.offset, model._rounds = offset, rounds
+        for offset in (False, True) if self.offset is None else (self.offset,):
+            models.append(model := copy(self))
+            model.offset = offset
         unlisted = {
             self.inputs[index]: len(other_codes(encoded.to_series(index), codes))
             for index, codes in self._named_codes.items()
