@@ -35,6 +35,7 @@ class Truth(NamedTuple):
     row: dict[str, Any]
     column: str
     value: float
+    index: int = 0  # among the rows that match
 
 
 @dataclass(frozen=True)
@@ -165,12 +166,11 @@ def areas(rng: Generator, rows: int, slope: float = 0.0) -> Book:
         frequency=rng.lognormal(-(0.4**2) / 2, 0.4, count)[area],
         loading=np.exp(slope * share + rng.normal(0, 0.06, count)[area]),
     )
-    top = {"judged": True, "reference": False}
     # The quintiles of a uniform share have means 0.06 and 0.54.
     gap = Truth(
-        "Clustered share gap", "findings", {"check": "adjusted_gap"}, "value", float(np.exp(slope * 0.48))
+        "Clustered share gap", "gaps", {"basis": "equal_cost"}, "value", np.exp(slope * 0.48), index=4
     )
-    return Book(*made, [gap, Truth("Relative A/E, clustered share", "groups", top, "relative_ae", 1)])
+    return Book(*made, [gap, Truth("Relative A/E, clustered share", "groups", {}, "relative_ae", 1, index=4)])
 
 
 def occupations(rng: Generator, rows: int) -> tuple[Flags, Codes]:
@@ -202,7 +202,8 @@ def planted(rng: Generator, rows: int, counts: bool = False) -> Book:
         Truth(f"Direct effect, {kind}", "sensitivity", {**MEN, "measure": "direct_effect"}, "value", DIRECT),
     ]
     if not counts:
-        ratio, impact = MEN_IN @ np.exp(effect) / (WOMEN_IN @ np.exp(effect)), (MEN_IN - WOMEN_IN) @ effect
+        ratio = MEN_IN @ np.exp(effect) / (WOMEN_IN @ np.exp(effect))
+        impact = np.log(ratio)  # occupation is the lone cause
         truths += [
             Truth("Price ratio", "groups", MEN, "price_ratio", ratio),
             Truth("Risk-adjusted gap", "findings", {"check": "adjusted_gap"}, "value", GENDER_LOADING),
@@ -225,8 +226,12 @@ def _tree() -> tuple[Path, float]:
     model = lightgbm.train({**settings, "verbosity": -1, "num_threads": 1}, data, 12)
     path = scratch() / "tree.txt"
     model.save_model(path)
-    shap = np.asarray(model.predict(grid, pred_contrib=True))[:, 1].reshape(-1, 6).mean(axis=0)
-    return path, float((MEN_IN - WOMEN_IN) @ shap)
+    shap = np.asarray(model.predict(grid, pred_contrib=True))[:, 1]
+    price, means = np.asarray(model.predict(grid)), []
+    for shares in (MEN_IN[occupation], WOMEN_IN[occupation]):
+        mean = np.average(price, weights=shares)
+        means.append(np.average(shap, weights=shares * (price - mean) / np.log(price / mean)))
+    return path, float(means[0] - means[1])
 
 
 def tree_model(rng: Generator, rows: int) -> Book:

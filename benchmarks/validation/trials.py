@@ -25,7 +25,8 @@ def flagged(result: AuditResult, **where: str) -> pl.DataFrame:
 
 def covers(result: AuditResult, truth: Truth) -> bool:
     prefix = "" if truth.column == "value" else f"{truth.column}_"
-    low, high = result.tables[truth.table].filter(**truth.row).select(f"{prefix}low", f"{prefix}high").row(0)
+    rows = result.tables[truth.table].filter(True, **truth.row)
+    low, high = rows.select(f"{prefix}low", f"{prefix}high").row(truth.index)
     return low is not None and high is not None and low <= truth.value <= high
 
 

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ from fairaudit.models.load import load_with_book
 from fairaudit.models.score import score_models
 from fairaudit.portfolio.book import Portfolio
 from fairaudit.spec.schema import Spec
+from fairaudit.stats.arrays import Floats
+from fairaudit.stats.estimate import Estimate
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,14 @@ class AuditedBook:
     @property
     def permitted(self) -> list[str]:
         return [groups.name for groups in self.attributes if groups.attribute.permitted]
+
+    @cached_property
+    def _raw_gaps(self) -> dict[tuple[str, str], tuple[Floats, Estimate]]:
+        return {(g.name, p.name): g.ratio(p.values) for g in self.attributes for p in self.prices}
+
+    def raw_gap(self, groups: Groups, price: Price) -> tuple[Floats, Estimate]:
+        """Each group's mean of one of `prices`, and its ratio to the reference group's."""
+        return self._raw_gaps[groups.name, price.name]
 
     def generator(self, step: str) -> np.random.Generator:
         """Each step draws its own numbers, so that leaving one out changes no other."""

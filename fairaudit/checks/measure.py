@@ -15,6 +15,7 @@ from fairaudit.checks.scope import scope
 from fairaudit.checks.segments import Segments, find_segments
 from fairaudit.checks.sensitivity import Sensitivity, flip_test, individual_fairness, sensitivity
 from fairaudit.checks.street import premium_splits, price_steps
+from fairaudit.checks.tails import tails
 from fairaudit.checks.years import years
 from fairaudit.clock import Clock
 from fairaudit.fitting.attribution import Explanation, explain_price
@@ -25,7 +26,7 @@ from fairaudit.fitting.propensity import Predictability, fit_propensity
 from fairaudit.models.interface import Scored
 from fairaudit.results.checks import STAGES
 from fairaudit.results.codes import Reason
-from fairaudit.results.records import Evidence, NotTested, gather, untested
+from fairaudit.results.records import Evidence, NotTested, extended, gather, untested
 from fairaudit.stats.arrays import Codes, Floats
 
 
@@ -80,7 +81,8 @@ class Fits:
 
 
 def _outcomes(book: AuditedBook, fits: Fits) -> list[Evidence]:
-    return [outcomes(book), gaps(book), years(book), perils(book), price_steps(book)]
+    gapped = extended(gather([outcomes(book), gaps(book)]), tails(book))
+    return [gapped, years(book), perils(book), price_steps(book)]
 
 
 def _proxies(book: AuditedBook, fits: Fits) -> list[Evidence]:

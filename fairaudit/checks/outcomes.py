@@ -1,10 +1,11 @@
 """Who pays how much more, and whether their claims bear it out."""
 
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 
+from fairaudit.checks.beyond_claims import beyond_claims
 from fairaudit.checks.book import AuditedBook
 from fairaudit.experience.differences import ratio_within
 from fairaudit.experience.groups import SMALLEST_SHARE, Groups, count_policies, crossed, group_by
@@ -26,9 +27,8 @@ THIN_PAIR = 100  # policies
 def why_not(book: AuditedBook) -> Iterator[NotTested]:
     for price in book.prices:
         if not price.losses:
-            yield from (
-                NotTested("calibration", Reason.no_claims, g.name, price.name) for g in book.attributes
-            )
+            for check, groups in product(("gap_beyond_claims", "calibration"), book.attributes):
+                yield NotTested(check, Reason.no_claims, groups.name, price.name)
 
 
 def outcomes(book: AuditedBook) -> Evidence:
@@ -37,7 +37,7 @@ def outcomes(book: AuditedBook) -> Evidence:
     for price in prices:
         deciles = band(price.values, band_edges(price.values, portfolio.exposure, 10))
         for groups in attributes:
-            parts += [_by_group(portfolio, groups, price), _disparity(groups, price)]
+            parts += [_by_group(book, groups, price), _disparity(groups, price)]
             if price.losses:
                 parts.append(_multicalibration(portfolio, groups, price, price.losses, deciles))
                 parts.append(_equalised_odds(portfolio, groups, price, price.losses))
@@ -45,8 +45,8 @@ def outcomes(book: AuditedBook) -> Evidence:
     return gather(parts)
 
 
-def _by_group(portfolio: Portfolio, groups: Groups, price: Price) -> Evidence:
-    means, ratio = groups.ratio(price.values)
+def _by_group(book: AuditedBook, groups: Groups, price: Price) -> Evidence:
+    portfolio, (means, ratio) = book.portfolio, book.raw_gap(groups, price)
     money, losses = groups.against_reference(means), price.losses
     spread, lift = np.empty((groups.size, len(SPREAD))), np.full(groups.size, np.nan)
     for g in range(groups.size):
@@ -59,12 +59,12 @@ def _by_group(portfolio: Portfolio, groups: Groups, price: Price) -> Evidence:
     claims = dict.fromkeys(CLAIM_COLUMNS, np.full(groups.size, np.nan))
     checks = Evidence(checks=(gap,))
     if losses:
-        book = losses.by_group(price.net, groups, capped=False)
+        whole = losses.by_group(price.net, groups, capped=False)
         found = calibration(portfolio, losses, price.net, groups)
         claims = {
             "actual": found.actual,
             "expected": found.expected,
-            **over_expected(book)[0].columns("ae"),
+            **over_expected(whole)[0].columns("ae"),
         }
         claims |= {
             **found.estimate.columns("relative_ae"),
@@ -72,7 +72,8 @@ def _by_group(portfolio: Portfolio, groups: Groups, price: Price) -> Evidence:
             "gini": lift,
         }
         claims |= found.claims_ratio(losses).columns("claims_ratio")
-        checks = Evidence(checks=(gap, found.measurement("calibration", price.name)))
+        beyond = beyond_claims(found, price.name, groups.compared, means, ratio)
+        checks = Evidence(checks=(gap, beyond, found.measurement("calibration", price.name)))
     rows = groups.table(
         exposure=groups.exposure.sum(axis=0),
         mean_price=means,

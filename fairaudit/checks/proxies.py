@@ -1,7 +1,6 @@
 """Which factors stand in for an attribute, and how much of the price gap each one carries."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,26 +9,16 @@ from fairaudit.experience.groups import Groups
 from fairaudit.experience.prices import Price
 from fairaudit.fitting.attribution import Explanation
 from fairaudit.fitting.design import Design
+from fairaudit.fitting.gap_split import Split, split_gap, split_table
 from fairaudit.fitting.propensity import Predictability, targets
 from fairaudit.results.codes import Reason
 from fairaudit.results.records import Evidence, NotTested, gather, table, untested
-from fairaudit.stats.arrays import Floats, divide
+from fairaudit.stats.arrays import Floats
 from fairaudit.stats.association import mutual_information, screen, shap_score
-from fairaudit.stats.estimate import Estimate, jackknife
+from fairaudit.stats.estimate import Estimate
 
 SCORE_ROWS = 20_000
 PAIRS_SHOWN = 10
-
-
-@dataclass(frozen=True)
-class Split:
-    """The log gap of each group's mean price, in parts. Arrays are lines x groups."""
-
-    names: list[str]
-    impact: Estimate
-    joint: Estimate
-    remainder: Estimate
-    money: Floats  # for each group, what one unit of log gap is worth
 
 
 def why_not(book: AuditedBook) -> Iterator[NotTested]:
@@ -49,59 +38,12 @@ def proxies(
     }
     parts = [Evidence(facts={"explanation": facts}), untested(*skipped.values())]
     for groups in book.attributes:
-        split = _split(design, groups, price, explanation)
-        parts.append(_split_table(design, groups, split))
+        split = split_gap(design, groups, price.values, explanation)
+        parts.append(Evidence({"gap_split": split_table(design, groups, split)}))
         if groups.name not in skipped:
             parts.append(_factors(design, groups, split, explanation, predictability.get(groups.name)))
             parts.append(_joint(groups, price, split, predictability.get(groups.name)))
     return gather(parts)
-
-
-def _split(design: Design, groups: Groups, price: Price, explanation: Explanation) -> Split:
-    names = list(dict.fromkeys([*design.codes, *explanation.tables, *explanation.residuals]))
-    nil, rows, lifted = np.zeros_like(groups.exposure), explanation.rows, explanation.weight
-    whole, sampled = np.stack([nil] * len(names), axis=1), np.stack([nil] * len(names), axis=1)
-    for j, name in enumerate(names):
-        if name in explanation.tables:
-            codes, effect = explanation.tables[name]
-            whole[:, j] = groups.sums(effect.take(codes) * groups.weight)
-        if name in explanation.residuals:
-            sampled[:, j] = groups.sums(explanation.residuals[name] * lifted, rows)
-    paid, carried = (
-        groups.sums(groups.weight * price.values),
-        np.array([name != groups.name for name in names]),
-    )
-
-    def lines(whole: Floats, exposure: Floats, sampled: Floats, lifted: Floats, paid: Floats) -> Floats:
-        parts = whole / exposure[:, None] + divide(sampled, lifted[:, None], 0)
-        joint, left = parts[:, carried].sum(axis=1), np.log(paid / exposure) - parts.sum(axis=1)
-        return groups.against_reference(np.concatenate([parts, joint[:, None], left[:, None]], axis=1))
-
-    sums = whole, groups.exposure, sampled, groups.sums(lifted, rows), paid
-    found = jackknife(lines, *sums, blocks=np.tile(groups.blocks, len(names) + 2))
-    found = Estimate(*(a.reshape(-1, groups.size) for a in (found.value, found.low, found.high, found.p)))
-    means = divide(paid.sum(axis=0), groups.exposure.sum(axis=0))
-    # The logarithmic mean of the two prices turns parts of the log gap into money that sums to the whole.
-    log_gap = groups.against_reference(np.log(means))
-    money = np.where(abs(log_gap) > 1e-9, divide(groups.against_reference(means), log_gap), means)
-    return Split(names, found[:-2], found[-2], found[-1], money)
-
-
-def _split_table(design: Design, groups: Groups, split: Split) -> Evidence:
-    lines: list[tuple[str, str | None, Estimate]] = []
-    for j, name in enumerate(split.names):
-        part = "own" if name == groups.name else "factor" if name in design.codes else "unlisted"
-        lines.append((part, name, split.impact[j]))
-    return gather(
-        Evidence(
-            {
-                "gap_split": groups.table(
-                    part=part, factor=name, **gap.columns(), money=gap.value * split.money
-                )
-            }
-        )
-        for part, name, gap in [*lines, ("remainder", None, split.remainder)]
-    )
 
 
 def _largest(groups: Groups, impact: Floats) -> int:

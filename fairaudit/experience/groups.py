@@ -66,11 +66,8 @@ class Groups:
 
     @property
     def judged(self) -> Flags:
-        """The groups on which a finding rests. For an area share those are its top and bottom."""
-        if self.attribute.kind != "share":
-            return self.shown
-        top = self.size - 1 - (self.attribute.unknown is not None)
-        return self.shown & np.isin(np.arange(self.size), [0, top])
+        """The groups on which a finding rests."""
+        return self.shown
 
     @property
     def compared(self) -> Flags:

@@ -12,9 +12,9 @@ from fairaudit.results.checks import CHECKS
 from fairaudit.results.codes import FLAGGED, UNSEEN, Status
 from fairaudit.results.statements import Action
 from fairaudit.results.view import Rows, Tables
+from fairaudit.spec.characteristics import never_permitted
 from fairaudit.spec.schema import Justification, Spec
 
-NEVER_PERMITTED = ("sex", "race")
 URGENT = (Status.red, Status.not_tested)
 
 
@@ -53,7 +53,7 @@ def _on_loadings(t: Tables, flags: Rows) -> Iterator[Statement]:
 
 def _on_attributes(t: Tables, spec: Spec) -> Iterator[Statement]:
     for row in t.findings.where(check="flip", status=FLAGGED):
-        barred = spec.protected[row.attribute].characteristic in NEVER_PERMITTED
+        barred = never_permitted(row.attribute, spec.protected[row.attribute].characteristic)
         yield state(Action.remove_attribute if barred else Action.remove_or_justify_attribute, row)
     yield from (state(Action.trace_attribute, row) for row in first_direct_use(t))
     for attribute in t.segments.distinct("attribute"):

@@ -18,6 +18,7 @@ from fairaudit.results.view import Row, Tables
 Facts = Mapping[str, Any]
 MOST_ATTRIBUTES, ROOMY = 5, 3  # on page one: the attributes that fit, and those that leave room for detail
 MOST_FACTORS = 3
+BEYOND_PERMISSION = ("adjusted_gap", "gap_beyond_claims", "calibration")
 SAME_PRICE = 0.001  # a mean move below this share of the price is under 50p on a typical premium
 
 
@@ -52,8 +53,8 @@ def _attribute(t: Tables, facts: Facts, gap: Row) -> Iterator[Statement]:
     if gap.value is None:
         yield state(Conclusion.groups_too_small, gap, status=gap.status or Status.insufficient)
     elif about["permitted"]:
-        claims = t.findings.one(check="calibration", attribute=gap.attribute, subject=gap.subject)
-        yield state(Conclusion.gap_permitted, gap, status=claims.status if claims else Status.not_tested)
+        judged = t.findings.where(check=BEYOND_PERMISSION, attribute=gap.attribute, subject=gap.subject)
+        yield state(Conclusion.gap_permitted, gap, status=worst(judged))
     elif gap.status in FLAGGED:
         yield state(Conclusion.gap, gap)
         yield from _risk(t, facts, gap)
@@ -68,14 +69,17 @@ def _attribute(t: Tables, facts: Facts, gap: Row) -> Iterator[Statement]:
 def _risk(t: Tables, facts: Facts, gap: Row) -> Iterator[Statement]:
     """Whether claims bear the gap out."""
     whose = {"attribute": gap.attribute, "group": gap.group}
+    tail = t.tails.one(**whose, price=gap.subject)
     adjusted = t.gaps.one(**whose, price=gap.subject, basis="equal_cost")
     if adjusted and adjusted.value is not None:
         yield state(Conclusion.equal_cost_gap, adjusted)
-    row = (t.premium_groups or t.groups).where(**whose)[0]
+    elif tail and getattr(tail, "adjusted_gap", None) is not None:
+        yield state(Conclusion.equal_cost_gap, **whose, **interval(tail, "adjusted_gap"))
+    row = tail or (t.premium_groups or t.groups).where(**whose)[0]
     claims = interval(row, "claims_ratio") if facts["prices"][-1]["claims"] else {"value": None}
     if None not in claims.values():
         yield state(_borne_out(row), **whose, **claims)
-    elif not adjusted:
+    else:  # a gap of nil at equal expected cost says only that the premium follows the firm's own model
         yield state(Conclusion.risk_not_tested, **whose)
 
 
@@ -90,6 +94,8 @@ def _borne_out(group: Row) -> Conclusion:
 def _carriers(t: Tables, gap: Row) -> Iterator[Statement]:
     """Which factors carry the gap in the audited price, and which others in the premium."""
     whose = {"attribute": gap.attribute, "group": gap.group}
+    if t.tails.where(**whose):  # only the fifths' gaps are split
+        return
     priced = t.proxies.where(attribute=gap.attribute, pattern=PRICED).column("factor")
     lines = t.gap_split.where(**whose, factor=priced).largest("money", MOST_FACTORS)
     joint = t.findings.one(check="joint", attribute=gap.attribute)

@@ -12,7 +12,7 @@ import polars as pl
 
 from fairaudit.findings.doubts import doubt_borrowed, doubt_thin, doubt_unexplained, doubt_unseen
 from fairaudit.results.checks import CHECKS
-from fairaudit.results.codes import Status
+from fairaudit.results.codes import Reason, Status
 from fairaudit.results.records import Evidence, Measurement, NotTested
 from fairaudit.spec.schema import Threshold, Thresholds
 from fairaudit.stats.arrays import Flags, Floats, divide
@@ -52,12 +52,14 @@ class _Tests:
     furthest: Floats  # how far the interval goes
     amber: Floats
     red: Floats
+    past: Floats  # the size that every estimate which must agree bears out
+    evidence: Floats  # the largest of their p-values
 
     @property
     def p(self) -> Floats:
         """Bonferroni within the finding; 1 for an estimate that is not past its threshold."""
-        past = (self.size >= self.amber) & (self.size > 0)
-        return np.where(past, np.minimum(np.nan_to_num(self.estimate.p, nan=1) * len(self.size), 1), 1.0)
+        past = (self.past >= self.amber) & (self.past > 0)
+        return np.where(past, np.minimum(np.nan_to_num(self.evidence, nan=1) * len(self.size), 1), 1.0)
 
 
 def _tests(measured: Measurement, thresholds: Thresholds) -> _Tests:
@@ -74,14 +76,30 @@ def _tests(measured: Measurement, thresholds: Thresholds) -> _Tests:
         furthest = np.maximum(furthest, abs(measured.uncapped - centre))
     ambers = np.r_[[amber] * count, [getattr(thresholds, name) for name in others]]
     reds = np.r_[[red] * count, [np.inf] * len(others)]
-    return _Tests(
-        ["price_impact"] * count + list(others),
-        estimate,
-        abs(estimate.value - centre),
-        furthest,
-        ambers,
-        reds,
+    size = abs(estimate.value - centre)
+    tests = _Tests(
+        ["price_impact"] * count + list(others), estimate, size, furthest, ambers, reds, size, estimate.p
     )
+    if measured.undiluted:
+        return _agreeing(tests, measured.undiluted)
+    return _within_gap(tests, measured) if measured.part_of else tests
+
+
+def _agreeing(tests: _Tests, other: Estimate) -> _Tests:
+    """A flag needs this ratio too to be past the threshold, on the same side, and beyond chance."""
+    along = np.sign(other.value - 1) * (tests.estimate.value - 1)
+    past = np.clip(along, 0, abs(other.value - 1))
+    return replace(tests, past=past, evidence=np.maximum(tests.evidence, other.p))
+
+
+def _within_gap(tests: _Tests, measured: Measurement) -> _Tests:
+    """No more than the whole of a gap can be beyond claims, and claims that exceed it are no fault of it."""
+    assert measured.part_of and measured.uncapped is not None
+    gap, beyond = measured.part_of, measured.estimate
+    upward = np.minimum(np.maximum(beyond.high, measured.uncapped), gap.high) - 1
+    downward = 1 - np.maximum(np.minimum(beyond.low, measured.uncapped), gap.low)
+    tests = _agreeing(tests, gap)
+    return replace(tests, size=tests.past, furthest=np.maximum(np.maximum(upward, downward), 0))
 
 
 def _more_data(tests: _Tests, open_: Flags) -> Floats:
@@ -100,7 +118,7 @@ def _finding(measured: Measurement, tests: _Tests | None, cutoff: float) -> Find
     count = len(measured.groups)
     if not count:
         return replace(finding, status=Status.insufficient if tests else None)
-    sizes = np.nan_to_num(abs(measured.estimate.value - measured.no_effect))
+    sizes = np.nan_to_num(tests.size[:count] if tests else abs(measured.estimate.value - measured.no_effect))
     k = int(sizes.argmax())
     if tests:
         flagged = tests.p < cutoff
@@ -108,7 +126,7 @@ def _finding(measured: Measurement, tests: _Tests | None, cutoff: float) -> Find
         if flagged.any():
             priced, associated = flagged[:count].any(), flagged[count:].any()
             k = int(np.where(flagged[:count], sizes, -1).argmax()) if priced else k
-            red = (flagged & (tests.size >= tests.red)).any() or (priced and associated)
+            red = (flagged & (tests.past >= tests.red)).any() or (priced and associated)
             signals = " ".join(dict.fromkeys(m for m, f in zip(tests.measure, flagged, strict=True) if f))
             finding = replace(
                 finding,
@@ -120,6 +138,8 @@ def _finding(measured: Measurement, tests: _Tests | None, cutoff: float) -> Find
             finding = replace(
                 finding, status=Status.insufficient, more_data=float(_more_data(tests, open_).max())
             )
+            if measured.undiluted and tests.past[k] < tests.amber[k] <= tests.size[k]:
+                finding = replace(finding, more_data=None, reason=Reason.noisy_cost)
         else:
             finding = replace(finding, status=Status.green)
 
@@ -146,7 +166,11 @@ def judge(evidence: Evidence, thresholds: Thresholds, permitted: Collection[str]
         if isinstance(check, NotTested) or not CHECKS[check.check].threshold:
             return None
         excused = check.attribute in permitted and not CHECKS[check.check].if_permitted
-        return None if excused else _tests(check, thresholds)
+        return (
+            None
+            if excused or (check.check == "factor" and check.subject in permitted)
+            else _tests(check, thresholds)
+        )
 
     tests = [tested(check) for check in evidence.checks]
     cutoff = holm(np.array([t.p.min(initial=1) for t in tests if t]))

@@ -20,6 +20,7 @@ from fairaudit.stats.additive import fit_additive
 from fairaudit.stats.arrays import Codes, Floats, divide
 from fairaudit.stats.estimate import ROUNDING
 
+PERIOD = " period"  # stands among the factors, whose names have no leading space
 # At this R² the tables leave 7% of the log price's deviation, and trees are not worth fitting.
 ADDITIVE_ENOUGH = 0.995
 SURROGATE_SHAP_ROWS = 5_000
@@ -94,6 +95,10 @@ def explain_price(
     A loading is `part_of` a premium, and needs explaining only as closely as the premium would.
     """
     columns, shapes, weight = dict(design.codes), list(design.shapes.values()), design.weight
+    if portfolio.period and not audited.model.explain_rows:
+        # Rates that rise over the years would otherwise be put down to whatever grew with them.
+        columns[PERIOD] = portfolio.period.codes
+        shapes.append((portfolio.period.coding.size, True))
     log_price = np.log(audited.price[: design.rows])
     effects, residual, unexplained = _tables(columns, shapes, log_price, weight)
     if audited.model.explain_rows:

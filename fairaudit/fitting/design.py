@@ -23,6 +23,7 @@ class Design:
     shared: bool  # whether any of those policies has more than one row
     fold: Codes  # over the whole book
     out_of_fold: bool
+    permitted: tuple[str, ...] = ()  # the factors that are attributes on which the firm may rate
 
     @property
     def quoting_fold(self) -> Codes | None:
@@ -61,6 +62,6 @@ def design_for(portfolio: Portfolio, seed: int) -> Design:
     distinct = np.count_nonzero(np.diff(np.sort(profile[:rows]))) + 1
     varied = bool(distinct >= min(max(10 * widest, 200), (unit[-1] + 1) / 2))
     fold = ((profile if varied else policy) % FOLDS).astype(np.uint8)
-    return Design(
-        blind, codes, shapes, rows, portfolio.exposure[:rows], unit, unit[-1] + 1 < rows, fold, varied
-    )
+    permitted = tuple(name for name, each in portfolio.attributes.items() if each.permitted and name in codes)
+    weight, shared = portfolio.exposure[:rows], unit[-1] + 1 < rows
+    return Design(blind, codes, shapes, rows, weight, unit, shared, fold, varied, permitted)

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from fairaudit.experience.groups import Groups
-from fairaudit.fitting.attribution import Explanation
+from fairaudit.fitting.attribution import PERIOD, Explanation
 from fairaudit.fitting.design import Design
 from fairaudit.models.explain import logarithmic_mean
 from fairaudit.stats.arrays import Floats, divide
@@ -19,7 +19,7 @@ class Split:
 
     names: list[str]
     impact: Estimate
-    joint: Estimate
+    joint: Estimate  # of the model's inputs, but for the attributes themselves
     remainder: Estimate
     money: Floats  # for each group, what one unit of log gap is worth
 
@@ -38,6 +38,7 @@ def split_gap(design: Design, groups: Groups, price: Floats, explanation: Explan
     >>> from fairaudit.experience.groups import Attribute, group_by
     >>> sex, cover = np.repeat([0, 1], 500), np.repeat([0, 1], [900, 100])
     >>> book = SimpleNamespace(rows=1000, exposure=np.ones(1000), policy=None, codes={"cover": cover})
+    >>> book.permitted = ()
     >>> groups, rates = group_by(book, Attribute("sex", "category", ("F", "M"), sex, 0)), np.array([300, 50])
     >>> split = split_gap(book, groups, rates[cover], Explanation({"cover": (cover, np.log(rates))}, None))
     >>> print((split.impact.value * split.money).round(6))
@@ -54,7 +55,9 @@ def split_gap(design: Design, groups: Groups, price: Floats, explanation: Explan
             whole[:, j] = groups.sums(effect.take(codes) * weight)
         if name in explanation.residuals:
             sampled[:, j] = groups.sums(explanation.residuals[name] * lifted, rows)
-    carried = np.array([name not in (groups.name, *explanation.direct) for name in names])
+    carried = np.array(
+        [name not in (groups.name, PERIOD, *explanation.direct, *design.permitted) for name in names]
+    )
 
     def lines(whole: Floats, mass: Floats, sampled: Floats, lifted: Floats, log_price: Floats) -> Floats:
         parts = whole / mass[:, None] + divide(sampled, lifted[:, None], 0)
@@ -83,10 +86,11 @@ def _allowing_for(lines: Estimate, borrowed: Floats) -> Estimate:
 
 def split_table(design: Design, groups: Groups, split: Split) -> pl.DataFrame:
     """A row for each group and part."""
+    parts = dict.fromkeys(design.codes, "factor") | dict.fromkeys(design.permitted, "permitted")
+    parts |= {groups.name: "own", PERIOD: "period"}
     lines: list[tuple[str, str | None, Estimate]] = []
     for j, name in enumerate(split.names):
-        part = "own" if name == groups.name else "factor" if name in design.codes else "unlisted"
-        lines.append((part, name, split.impact[j]))
+        lines.append((parts.get(name, "unlisted"), None if name == PERIOD else name, split.impact[j]))
     rows = (
         groups.table(part=part, factor=name, **gap.columns(), money=gap.value * split.money)
         for part, name, gap in [*lines, ("remainder", None, split.remainder)]

@@ -27,7 +27,8 @@ CHECKS = ByName(
     "check",
     (
         Check("price_gap", "outcomes", "price_gap", tailored=True),
-        Check("adjusted_gap", "outcomes", "adjusted_gap", tailored=True),
+        Check("adjusted_gap", "outcomes", "adjusted_gap", if_permitted=True, tailored=True),
+        Check("gap_beyond_claims", "outcomes", "gap_beyond_claims", if_permitted=True),
         Check("calibration", "outcomes", "calibration", if_permitted=True, tailored=True),
         Check("multicalibration", "outcomes", "calibration", if_permitted=True, tailored=True),
         Check("direct_use", "proxies", "direct_use", tailored=True),
@@ -37,7 +38,7 @@ CHECKS = ByName(
         Check("proxy_effect", "sensitivity", "proxy_effect", "change", tailored=True),
         Check("direct_effect", "sensitivity", None),
         Check("renewal_gap", "renewal", "renewal_gap", tailored=True),
-        Check("renewal_disparity", "renewal", "renewal_gap", tailored=True),
+        Check("renewal_disparity", "renewal", "renewal_gap", if_permitted=True, tailored=True),
         Check("flip", "sensitivity", "flip_share", "share", tailored=True),
         Check("enbp", "renewal", "enbp_share", "share", tailored=True),
     ),

@@ -31,6 +31,7 @@ class Reason(StrEnum):
     few_claims = auto()
     no_distinct_cost = auto()
     no_premium = auto()
+    noisy_cost = auto()
 
     no_factors = auto()
     poor_surrogate = auto()

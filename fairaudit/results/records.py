@@ -1,7 +1,7 @@
 """What the stages hand on: measurements to be judged, tables of figures, and what could not be done."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -43,6 +43,8 @@ class Measurement:
     money: Floats | None = None
     uncapped: Floats | None = None  # the same estimates without the cap on large claims
     association: Mapping[str, Estimate] = field(default_factory=dict)  # a factor's other measures
+    undiluted: Estimate | None = None  # at equal cost: the same gaps, less what noise in the cost could make
+    part_of: Estimate | None = None  # the price gaps of which these are the parts beyond claims
     stage: str = field(init=False)
 
     def __post_init__(self) -> None:
@@ -51,6 +53,18 @@ class Measurement:
     @property
     def no_effect(self) -> float:
         return CHECKS[self.check].no_effect
+
+    def joined(self, other: "Measurement") -> "Measurement":
+        """With another's groups too."""
+
+        def both(first: Any, second: Any) -> Any:
+            if isinstance(first, Estimate):
+                return Estimate(*map(both, vars(first).values(), vars(second).values()))
+            return None if first is None else np.concatenate([first, second])
+
+        figures = ("estimate", "money", "uncapped", "undiluted", "part_of")
+        joined = {name: both(getattr(self, name), getattr(other, name)) for name in figures}
+        return replace(self, groups=self.groups + other.groups, **joined)
 
 
 @dataclass(frozen=True)
@@ -65,6 +79,18 @@ class Evidence:
     def __post_init__(self) -> None:
         for name, rows in self.tables.items():
             TABLES[name].require(rows.columns)
+
+
+def extended(evidence: Evidence, more: Evidence) -> Evidence:
+    """`more` measures further groups for some of the same findings, which are then judged as one."""
+    further = {(c.check, c.attribute, c.subject): c for c in more.checks if isinstance(c, Measurement)}
+    checks = tuple(
+        c.joined(other)
+        if isinstance(c, Measurement) and (other := further.get((c.check, c.attribute, c.subject)))
+        else c
+        for c in evidence.checks
+    )
+    return replace(gather([evidence, more]), checks=checks)
 
 
 def untested(*checks: NotTested) -> Evidence:

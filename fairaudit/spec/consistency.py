@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from fairaudit import limits
 from fairaudit.results.corrections import CORRECTIONS, SELECTED
+from fairaudit.spec.characteristics import never_permitted
 from fairaudit.spec.parts import built_from, partial, same_cover
 from fairaudit.spec.published import PUBLISHED
 from fairaudit.spec.schema import COMPOSITES, SOURCES, Key, ModelSpec, Spec, Threshold
@@ -128,6 +129,10 @@ def _attributes(spec: Spec) -> Faults:
         yield from _rising((*key, "bands"), attribute.bands or [])
         if name in attribute.controls:
             yield Fault((*key, "controls"), f"'{name}' cannot control for itself.", "Take it out.")
+        if attribute.permitted and (barred := never_permitted(name, attribute.characteristic)):
+            cause = f"'{name}' stands for {barred}. The Equality Act has no exception for rating on that."
+            remedy = "Remove `permitted`. If it stands for something else, give its `characteristic`."
+            yield Fault((*key, "permitted"), cause, remedy)
 
 
 def _models(spec: Spec) -> Faults:

@@ -160,7 +160,9 @@ class AttributeSpec(Section):
     cluster: Name | None = Field(default=None, description="Column of areas by which to cluster intervals.")
     controls: list[Name] = Field(default=[], description="Columns to hold equal when measuring its gap.")
     permitted: Name | None = Field(
-        default=None, description="Why the firm may rate on it. It is then judged on calibration alone."
+        default=None,
+        description="Why the firm may rate on it. That excuses its raw gap, and never a gap beyond cost or "
+        "claims. Refused for sex and race.",
     )
     marker: bool = Field(
         default=False, description="A marker of vulnerability, not a protected attribute: never corrected."
@@ -236,6 +238,7 @@ class Thresholds(Section):
     adjusted_gap: Threshold = _threshold(0.02, 0.05, "The same gap at equal expected cost.")
     direct_use: Threshold = _threshold(0.005, 0.01, "The same gap between policies alike on every factor.")
     segment_gap: Threshold = _threshold(0.02, 0.05, "A gap in one part of the book, beyond that in the rest.")
+    gap_beyond_claims: Threshold = _threshold(0.05, 0.10, "The price gap over the gap in claims.")
     renewal_gap: Threshold = _threshold(0.02, 0.05, "Renewals against new business, at equal expected cost.")
     calibration: Threshold = _threshold(0.10, 0.20, "A group's actual over expected, against the book's.")
     price_impact: Threshold = _threshold(0.02, 0.05, "The price gap that one factor carries.")

@@ -244,7 +244,6 @@ def over_reference(sums: Experience, reference: int) -> Estimate:
         doubts=tuple(Doubt(beside(doubt.moves), doubt.freedom) for doubt in sums.doubts),
     )
     share = divide(pairs.expected[:, 0], pairs.expected.sum(axis=1))
-    ratio = over_stratum(pairs)[:, 0].through(
-        lambda over: divide(over * (1 - share), 1 - over * share, np.inf)
-    )
+    relative = over_stratum(pairs)[:, 0]
+    ratio = relative.through(lambda over: divide(over * (1 - share), np.maximum(1 - over * share, 0), np.inf))
     return Estimate(*(np.where(np.arange(len(share)) == reference, 1, a) for a in vars(ratio).values()))

@@ -48,9 +48,9 @@ def test_a_planted_loading_is_recovered_within_its_interval() -> None:
     slope = result.tables["share_slopes"].filter(basis="equal_cost").row(0, named=True)
     assert 1.01 < slope["low"] < np.exp(0.015) < slope["high"] < 1.02
     shares, fifth = placed["minority_share"].drop_nulls().sort(), placed["minority_share"].count() // 5
-    gap = result.findings.filter(check="adjusted_gap").row(0, named=True)
+    gap = result.tables["gaps"].filter(basis="equal_cost").row(4, named=True)
     assert gap["low"] < np.exp(0.15 * (shares.tail(fifth).mean() - shares.head(fifth).mean())) < gap["high"]
-    assert gap["status"] == "red"
+    assert result.findings.filter(check="adjusted_gap").select("status", "group").row(0) == ("red", "Top 5%")
 
 
 def test_area_differences_that_are_all_risk_leave_only_a_raw_gap() -> None:

@@ -29,9 +29,11 @@ def test_impact_is_the_gap_in_the_tariffs_own_relativities() -> None:
     effect = books.OCCUPATION[job]
     book = Book(*books.by_gender(rng, male, {"job": books.named("O", job)}, effect=effect))
     men, women = (
-        np.average(effect, weights=book.frame["exposure"].to_numpy() * side) for side in (male, ~male)
+        np.average(np.exp(effect), weights=book.frame["exposure"].to_numpy() * side) for side in (male, ~male)
     )
-    assert factors(book.audit("proxies"), "price_impact")["job"] == pytest.approx(men - women, abs=1e-4)
+    assert factors(book.audit("proxies"), "price_impact")["job"] == pytest.approx(
+        np.log(men / women), abs=2e-3
+    )
 
 
 def test_a_price_that_uses_the_attribute_is_not_blamed_on_its_proxy() -> None:

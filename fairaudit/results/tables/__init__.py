@@ -12,6 +12,7 @@ from fairaudit.results.tables import (
     scope,
     sensitivity,
     street,
+    tails,
     verdicts,
 )
 
@@ -19,6 +20,7 @@ SECTIONS = (
     verdicts,
     scope,
     outcomes,
+    tails,
     direct_use,
     proxies,
     street,
