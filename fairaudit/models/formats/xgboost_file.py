@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -66,6 +67,10 @@ def first_step(learner: Learner) -> float | None:
     return abs(trees[0]["base_weights"][0]) if trees and fitted else None
 
 
+def _intercept(learner: Learner) -> float:
+    return float(learner["learner_model_param"]["base_score"].strip("[]"))
+
+
 def _row_counts(learner: Learner) -> list[tuple[float, float]]:
     """The rows in some nodes of the first tree if each started from the intercept, with their rounding.
 
@@ -73,7 +78,7 @@ def _row_counts(learner: Learner) -> list[tuple[float, float]]:
     In a Tweedie node of power p and gradient G, it adds m^(2 - p) to H + (p - 1) G.
     """
     tree, objective = tree_model(learner)["trees"][0], learner["objective"]
-    rate = float(learner["learner_model_param"]["base_score"].strip("[]"))
+    rate = _intercept(learner)
     # A right child follows from its parent and its sibling, so it is no further evidence.
     nodes = [0, *(child for child in tree["left_children"] if child > 0)]
     if objective["name"] == "count:poisson":
@@ -98,8 +103,12 @@ def shows_no_offset(learner: Learner) -> bool:
     An offset or a row's weight breaks that, so False shows nothing.
     """
     counts = _row_counts(learner) if first_step(learner) is not None else []
+    if not counts:
+        return False
     sharp = [(count, error) for count, error in counts if error < 0.25]
     whole = all(abs(count - round(count)) <= error for count, error in sharp)
-    # An offset of zero on every row would give one multiple of the true counts.
-    multiple = math.gcd(*(round(count) for count, _ in sharp))
-    return whole and multiple == 1 and math.prod(2 * error for _, error in sharp) < LARGEST_CHANCE
+    # Round exposures over an intercept of k / n are whole one time in k.
+    rate = _intercept(learner)
+    fractions = (Fraction(rate).limit_denominator(10**digits) for digits in range(20))
+    luck = 1 / next(each for each in fractions if math.isclose(each, rate, rel_tol=SINGLE)).numerator
+    return whole and math.prod(max(2 * error, luck) for _, error in sharp) < LARGEST_CHANCE
