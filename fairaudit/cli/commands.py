@@ -266,6 +266,8 @@ def apply(
             write_rows(iter([quotes.prices]), draft)
         if quotes.unseen:
             log.event("warning", summary.unseen_warning(quotes), "warning")
+        if quotes.unlisted:
+            log.event("warning", summary.unlisted_warning(quotes), "warning")
         _print([f"Priced {quotes.prices.height:,} policies with '{method}': {out}"])
 
 

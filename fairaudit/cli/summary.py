@@ -65,7 +65,7 @@ def check_summary(spec: "Spec", found: "Checked") -> Iterator[str]:
 
     result = AuditResult({"findings": found.findings}, found.portfolio.facts)
     sizes = {"rows": found.portfolio.rows, "source_rows": found.portfolio.source_rows}
-    read = {"factors": found.factors, "unseen": found.portfolio.facts["unseen"]}
+    read = {"factors": found.factors, "unseen": found.portfolio.facts["unseen"], "unlisted": found.unlisted}
     yield _plain(in_standard_words("terminal/check.md.j2", result, spec, **sizes, **read))
 
 
@@ -97,4 +97,11 @@ def unseen_warning(quotes: "Quotes") -> str:
     return (
         f"{quotes.unseen_policies:,} of {quotes.prices.height:,} policies have a level that the audit saw in "
         f"fewer than ten policies, or never ({factors}). The audit's own models price it as Unknown."
+    )
+
+
+def unlisted_warning(quotes: "Quotes") -> str:
+    columns = ", ".join(f"{name} {count:,}" for name, count in quotes.unlisted.items())
+    return (
+        f"Some policies have a level that the firm's model does not name ({columns}). They get its default."
     )
