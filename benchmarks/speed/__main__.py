@@ -35,6 +35,7 @@ def _targets(folder: Path, peer: Path) -> list[str]:
     rows = chain(
         targets.small_book(folder, peer),
         targets.large_books(folder, peer),
+        targets.stacked_book(folder),
         targets.proxy_screen(folder, peer),
         targets.kl_solver(),
         targets.model_file(folder),

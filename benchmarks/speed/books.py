@@ -93,3 +93,30 @@ def write_spec(
     path = book.with_name(f"{book.stem}{name}{book.suffix}.yaml")
     YAML().dump(spec | more, path)
     return path
+
+
+def write_stack(folder: Path, rows: int) -> Path:
+    """The spec of a book like `saved_book`, kept as three years and three perils, with a CSV of claims."""
+    rng, policies = np.random.default_rng(2), make_book(-(-rows // 3))
+    day = rng.integers(0, 365, len(policies))
+    book = pl.concat(
+        policies.with_columns(start=np.datetime64(f"{year}-01-01") + day) for year in (2023, 2024, 2025)
+    )
+    price, injury = pl.col("current"), 0.2 + pl.col("f0") / 200
+    book = book.head(rows).with_columns(AD=price * (0.9 - injury), TPI=price * injury, WS=price / 10)
+    claims = []
+    for peril, severity in {"AD": 3000, "TPI": 9000, "WS": 1000}.items():
+        counts = rng.poisson(book[peril] * book["exposure"] / severity)
+        hit = book[np.repeat(np.arange(rows), counts)]
+        days = (rng.random(len(hit)) * hit["exposure"].to_numpy() * 365).astype("timedelta64[D]")
+        amount = (severity * rng.lognormal(-0.6, 1.1, len(hit))).round(2)
+        claims.append(
+            hit.select("id", date=hit["start"].to_numpy() + days, amount=amount, peril=pl.lit(peril))
+        )
+    pl.concat(claims).write_csv(listed := folder / f"claims{rows}.csv")
+    book.drop("count", "amount", "current").write_parquet(path := folder / f"stack{rows}.parquet")
+    named = {"path": listed.name, "amount": "amount", "date": "date", "peril": "peril"}
+    roles = {"path": path.name, "id": "id", "exposure": "exposure", "date": "start", "claims": named}
+    perils = {peril: {"column": peril, "peril": peril} for peril in ("AD", "TPI", "WS")}
+    models = {"current": {"sum": list(perils)}} | {name: {"column": name} for name in CANDIDATES[1:]}
+    return write_spec(path, portfolio=roles | {"factors": FACTORS}, models=models | perils)

@@ -15,7 +15,7 @@ from scipy.optimize import root
 
 from benchmarks.geography import time_join
 from benchmarks.peer import run_peer
-from benchmarks.speed.books import CANDIDATES, FACTORS, saved_book, write_spec
+from benchmarks.speed.books import CANDIDATES, FACTORS, saved_book, write_spec, write_stack
 from benchmarks.speed.timing import command, pack_of, run, stage_seconds, timed
 from fairaudit.checks.proxies import association
 from fairaudit.experience.groups import group_by
@@ -95,6 +95,15 @@ def large_books(folder: Path, peer: Path) -> Iterator[Row]:
     work, million = "Whole run, 10,000,000 policies", f"1,000,000, {ours:.1f} s"
     yield Row(work, f"{huge.seconds:.0f} s", million, huge.seconds / ours, 10, 6, ceiling=True)
     yield Row("Its peak memory", "", "", huge.gigabytes, 6, 3, " GB", ceiling=True)
+
+
+def stacked_book(folder: Path, rows: int = 1_000_000) -> Iterator[Row]:
+    specs = write_spec(saved_book(folder, rows)), write_stack(folder, rows)
+    # In turn, so that a slow spell on the machine falls on both alike.
+    turns = [[run(spec).seconds for spec in specs] for _ in range(3)]
+    plain, ours = (median(column) for column in zip(*turns, strict=True))
+    work = f"Whole run, {rows:,} rows over three years, with three perils and a file of dated claims"
+    yield Row(work, f"{ours:.1f} s", f"a plain book, {plain:.1f} s", ours / plain, 1.5, None, ceiling=True)
 
 
 def proxy_screen(folder: Path, peer: Path) -> Iterator[Row]:

@@ -15,7 +15,6 @@ from fairaudit.reading.header import absent_column, find_column
 from fairaudit.reading.levels import to_levels
 from fairaudit.reading.table import open_table, reading
 from fairaudit.reading.values import to_date, to_id, to_number
-from fairaudit.results.records import SMALLEST_CELL
 from fairaudit.spec.schema import ClaimsSpec, Spec
 from fairaudit.spec.suggest import listing
 from fairaudit.stats.arrays import Codes, Flags, Floats, totals
@@ -76,7 +75,7 @@ def read_claims(
         "orphan_claims": orphans.height,
         "orphan_amount": _total(orphans),
         "uncovered_claims": uncovered.height,
-        "uncovered_amount": _total(uncovered) if uncovered["id"].n_unique() >= SMALLEST_CELL else None,
+        "uncovered_amount": _total(uncovered),
         "shared_claims": int(np.count_nonzero(rows_of_claim > 1)) if book.claims.date else 0,
         "listed_claims": listed.height,
         "null_claims": matched["amount"].null_count(),

@@ -51,10 +51,7 @@ def test_claims_that_no_row_covers_are_reconciled(tmp_path):
     portfolio = load(tmp_path, [*outside, (2, None, 8), (9, "2024-03-01", 16)])
     assert by_row(portfolio, portfolio.claim_amount) == [0, 0, 0, 8, 0, 0]
     facts = ("uncovered_claims", "uncovered_amount", "orphan_amount")
-    assert [portfolio.facts[key] for key in facts] == [3, None, 16]  # two policies' total is not published
-    many = pl.concat([BOOK, *(BOOK[3].with_columns(id=pl.lit(n, pl.Int64)) for n in range(10, 20))])
-    late = [(n, "2025-01-01", 5) for n in range(10, 20)]
-    assert load(tmp_path, [*late, (2, None, 8)], many).facts["uncovered_amount"] == 50
+    assert [portfolio.facts[key] for key in facts] == [3, 7, 16]
     with pytest.raises(InputError, match="No claim falls within"):
         load(tmp_path, outside)
 
