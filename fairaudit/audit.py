@@ -8,6 +8,7 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from fairaudit.checks import direct_use, gaps, outcomes, proxies, renewal, sensitivity
+from fairaudit.checks.areas import local_authorities
 from fairaudit.checks.book import AuditedBook, load_book
 from fairaudit.checks.factor_levels import factor_levels
 from fairaudit.checks.measure import Fits, measure
@@ -19,6 +20,7 @@ from fairaudit.corrections.tariff import Tariff, tariff_for
 from fairaudit.findings.actions import actions
 from fairaudit.findings.conclusions import conclusions
 from fairaudit.findings.diagnosis import diagnose, flagged_factors, new_disparities, recommend
+from fairaudit.findings.repeats import deciding_groups, mark_repeats
 from fairaudit.findings.segments import flagged_segments
 from fairaudit.findings.statuses import judge
 from fairaudit.models.interface import Scored
@@ -89,7 +91,8 @@ def _diagnose(book: AuditedBook, measured: Evidence, findings: pl.DataFrame) -> 
         tables["segments"] = flagged_segments(tables["segments"], findings, book.spec.thresholds.segment_gap)
     named = {groups.name: groups for groups in book.attributes}
     within = factor_levels(book.portfolio, named, book.audited, flagged_factors(findings))
-    return gather([Evidence(tables, measured.facts), within])
+    places = local_authorities(book, deciding_groups(findings, book.paid.name))
+    return gather([Evidence(tables, measured.facts), within, places])
 
 
 def _remedies(
@@ -138,6 +141,7 @@ def _audit_again(
 def _publish(book: AuditedBook, findings: pl.DataFrame, evidence: Evidence) -> AuditResult:
     """Blanks the small cells, and draws the conclusions and actions from what is left."""
     findings = pl.concat([findings, _judge(book, Evidence(checks=evidence.checks))])
+    findings = mark_repeats(findings, evidence.tables.get("share_overlaps"), book.paid.name)
     tables = protect({"findings": findings, **evidence.tables})
     view, facts = Tables(tables), protect_facts(evidence.facts)
     said = {"conclusions": conclusions(view, facts), "actions": actions(view, facts, book.spec)}

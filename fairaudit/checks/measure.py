@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
+from fairaudit.checks.areas import areas
 from fairaudit.checks.book import AuditedBook
 from fairaudit.checks.direct_use import DirectUse, direct_use, fit_direct_use, is_open
 from fairaudit.checks.gaps import gaps
@@ -81,7 +82,7 @@ class Fits:
 
 
 def _outcomes(book: AuditedBook, fits: Fits) -> list[Evidence]:
-    gapped = extended(gather([outcomes(book), gaps(book)]), tails(book))
+    gapped = extended(gather([outcomes(book), gaps(book), areas(book)]), tails(book))
     return [gapped, years(book), perils(book), price_steps(book)]
 
 

@@ -2,6 +2,7 @@
 
 from fairaudit.results.declared import ByName
 from fairaudit.results.tables import (
+    areas,
     changes,
     corrections,
     direct_use,
@@ -20,6 +21,7 @@ SECTIONS = (
     verdicts,
     scope,
     outcomes,
+    areas,
     tails,
     direct_use,
     proxies,

@@ -1,17 +1,20 @@
 """Findings, conclusions and actions."""
 
+from collections import ChainMap
+from typing import Any
+
 from fairaudit.results.checks import CHECKS, STAGES
 from fairaudit.results.codes import Reason, Status
 from fairaudit.results.corrections import CORRECTIONS
 from fairaudit.results.statements import Action, Conclusion
 from fairaudit.results.tables.table import Table
 
-TESTS = (*CHECKS, *STAGES, *CORRECTIONS)
+TESTS = ChainMap[str, Any](CHECKS, CORRECTIONS, dict.fromkeys(STAGES))
 TABLES = (
     Table(
         name="findings",
         row="Check, attribute and `subject` (a price, factor or segment)",
-        labels="stage check attribute subject status group signals reason beyond_chance",
+        labels="stage check attribute subject status group signals reason beyond_chance follows",
         count=None,
         additive="",
         figures="value± money uncapped p more_data",
@@ -20,7 +23,8 @@ TABLES = (
         "value with no cap on claims. `p`: before the allowance for other findings, and "
         "`beyond_chance` if under 5%. `more_data`: the multiple of this book that would settle "
         "it. `signals`: the measures that flagged a factor. `reason`: why it was not tested or "
-        "not cleared",
+        "not cleared"
+        ". `follows`: a share that goes closely with this one, and whose flag it repeats",
         core="stage check attribute subject value low high status",
         codes={"stage": STAGES, "check": TESTS, "status": tuple(Status), "reason": tuple(Reason)},
     ),
