@@ -85,7 +85,7 @@ def test_a_loading_on_one_religions_areas_is_found_once_and_placed(real_book):
     gaps = run.findings.filter(check="price_gap").select("attribute", "status", "follows")
     assert gaps.rows() == [("minority_share", "red", "muslim_share"), ("muslim_share", "red", None)]
     places = run.tables["local_authorities"].filter(attribute="muslim_share")
-    whole = run.findings.filter(check="price_gap", attribute="muslim_share")["money"][0]
-    assert places["money"].sum() == pytest.approx(whole, rel=0.01)
+    whole = run.tables["groups"].filter(attribute="muslim_share", group=places["group"][0])["price_gap"][0]
+    assert places["money"].sum() == pytest.approx(whole)
     assert (places["authority"][0], places["authority"][-1]) == ("Birmingham", "Elsewhere")
     assert places["policies"].min() >= 10
