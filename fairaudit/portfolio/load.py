@@ -15,6 +15,7 @@ from fairaudit.portfolio.attributes import make_attribute
 from fairaudit.portfolio.book import Attribute, Coding, Factor, Portfolio
 from fairaudit.portfolio.claims import CLAIMS, Claims, claim_facts, read_claims
 from fairaudit.portfolio.columns import AUTHORITY, Role, added_columns, needed_columns, segment_columns
+from fairaudit.portfolio.cut_points import with_safe_cuts
 from fairaudit.portfolio.encode import make_factor, period_factor
 from fairaudit.portfolio.extract import extract
 from fairaudit.portfolio.left_out import left_out
@@ -84,6 +85,7 @@ def load_portfolio(
         factors = dict(zip(book.factors, pool.map(_factor, map(typed.get_column, book.factors)), strict=True))
     facts["read_as_labels"] = codes_among(typed, factors, attributes, policy, spec)
     factors |= {name: make_factor(to_levels(typed[name])) for name in facts["read_as_labels"]}
+    factors = {name: with_safe_cuts(factor, typed[name], policy) for name, factor in factors.items()}
     renewal = spec.renewal
     portfolio = Portfolio(
         frame=typed,
@@ -100,7 +102,7 @@ def load_portfolio(
         tenure=tenure_years(typed[renewal.tenure]) if renewal else None,
         offered=offers,
         peril_claims=claims.perils,
-        segments=_segments(typed, factors, spec),
+        segments=_segments(typed, factors, policy, spec),
         source_ids=source_ids,
         tables=tables,
         facts=facts,
@@ -257,10 +259,12 @@ def _factor(series: pl.Series) -> Factor:
     return make_factor(series if series.dtype in (pl.Float64, pl.Enum) else to_levels(series))
 
 
-def _segments(frame: pl.DataFrame, factors: dict[str, Factor], spec: Spec) -> dict[str, Factor]:
+def _segments(
+    frame: pl.DataFrame, factors: dict[str, Factor], policy: Codes | None, spec: Spec
+) -> dict[str, Factor]:
     segments: dict[str, Factor] = {}
     for key, name in segment_columns(spec):
-        segments[name] = segments.get(name) or factors.get(name) or _factor(frame[name])
+        segments[name] = factors.get(name) or with_safe_cuts(_factor(frame[name]), frame[name], policy)
         levels = segments[name].coding.size - 1
         control = key[-1] == "controls"
         most, use = (limits.CONTROL_LEVELS, "control") if control else (limits.SEGMENT_LEVELS, "breakdown")

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from fairaudit.portfolio.book import Factor, Portfolio
+from fairaudit.portfolio.cut_points import with_safe_cuts
 from fairaudit.portfolio.encode import make_factor
 from fairaudit.portfolio.row_filter import LIKE_A_DATE, READS_A_FILE
 from fairaudit.reading.levels import distinct, tidy_levels, without_null_words
@@ -84,7 +85,8 @@ def searchable(portfolio: Portfolio, name: str, rows: Codes) -> list[Searchable]
         return []
     if not series.dtype.is_numeric() or (known and not known.coding.ordered):
         return _labels(series, rows)
-    factor = Factor(known.coding, known.codes[rows]) if known else make_factor(series.gather(rows))
+    known = known or with_safe_cuts(make_factor(series), series, portfolio.policy)
+    factor = Factor(known.coding, known.codes[rows])
     size, missing = factor.coding.size, factor.codes == factor.coding.size - 1
     ranges = [Searchable(name, Column(factor.codes, size, True), factor.coding.edges)] * (size > 2)
     return ranges + [Searchable(name, Column(missing.astype(np.uint8), 3, False))] * bool(missing.any())

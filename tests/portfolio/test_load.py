@@ -284,10 +284,9 @@ def test_factor_codes():
     age, value, district, group = portfolio.factors.values()
     assert district.coding.labels == ("007", "Leeds", "St Ives, East", "Ynys Môn", "Unknown")
     assert np.count_nonzero(district.codes == 4) == np.count_nonzero(age.codes == age.coding.size - 1) == 2
-    assert [age.coding.labels[code] for code in age.codes] == [
-        "Unknown" if each is None else f"{each:.0f}" for each in portfolio.frame["age"]
-    ]
-    assert value.coding.size == 101
+    ages = portfolio.column("age")
+    assert np.array_equal(age.codes[ages > 0], np.digitize(ages[ages > 0], age.coding.edges))
+    assert np.bincount(value.codes).min() >= 10
     assert np.array_equal(value.codes, np.digitize(portfolio.column("value"), value.coding.edges))
     assert group.coding.labels[:3] == ("1", "10", "11")
     assert portfolio.period.coding.labels == ("2026-Q1", "2026-Q2", "2026-Q3", "2026-Q4", "Unknown")
