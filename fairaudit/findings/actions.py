@@ -1,6 +1,6 @@
 """What has to be done about the findings, and about what the firm has yet to decide."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import polars as pl
 
@@ -21,14 +21,15 @@ URGENT = (Status.red, Status.not_tested)
 def actions(t: Tables, facts: Facts, spec: Spec) -> pl.DataFrame:
     """Page one shows only the first few, so the most urgent lead."""
     flags = t.findings.where(status=FLAGGED)
+    loadings = list(_on_loadings(t, flags))
     every = [
         *_on_attributes(t, spec),
         *_for(flags, Action.review_breaches, "enbp"),
         *_for(flags, Action.explain_renewal_gap, "renewal_gap"),
         *_for(flags, Action.explain_renewal_disparity, "renewal_disparity"),
-        *_on_loadings(t, flags),
+        *loadings,
         *(a for c in CHECKS.values() if not c.tailored for a in _for(flags, Action.investigate, c.name)),
-        *_on_factors(t, spec),
+        *_on_factors(t, spec, [row["subject"] for action in loadings for row in action]),
         *_for(flags, Action.decide_proxy_effect, "proxy_effect"),
         *_for(flags, Action.explain_claims, "calibration", "multicalibration"),
         *_for(flags, Action.justify_gap, "price_gap", "joint"),
@@ -61,7 +62,8 @@ def _on_attributes(t: Tables, spec: Spec) -> Iterator[Statement]:
         yield state(Action.trace_segment, rows[0], status=worst(rows))
 
 
-def _on_factors(t: Tables, spec: Spec) -> Iterator[Statement]:
+def _on_factors(t: Tables, spec: Spec, loaded: Collection[str]) -> Iterator[Statement]:
+    """The factors that are `loaded` in the premium have an action already."""
     ranked = [
         row.factor for status in FLAGGED for row in t.proxies.where(status=status).largest("price_impact")
     ]
@@ -73,6 +75,8 @@ def _on_factors(t: Tables, spec: Spec) -> Iterator[Statement]:
         else:
             priced = t.proxies.where(factor=factor, pattern=PRICED)
             code = Action.justify_factor if priced else Action.record_factor
+        if code == Action.record_factor and factor in loaded:
+            continue
         due = given.review_by and given.review_by.isoformat()
         yield state(code, *found, status=worst(found), owner=given.owner, due=due)
 

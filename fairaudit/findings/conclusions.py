@@ -55,6 +55,10 @@ def _attribute(t: Tables, facts: Facts, gap: Row) -> Iterator[Statement]:
     elif about["permitted"]:
         judged = t.findings.where(check=BEYOND_PERMISSION, attribute=gap.attribute, subject=gap.subject)
         yield state(Conclusion.gap_permitted, gap, status=worst(judged))
+    elif gap.status is None:
+        judged = t.findings.where(check="adjusted_gap", attribute=gap.attribute)
+        yield state(Conclusion.gap_of_marker, gap, status=worst(judged))
+        yield from _risk(t, facts, gap)
     elif gap.status in FLAGGED:
         yield state(Conclusion.gap, gap)
         yield from _risk(t, facts, gap)

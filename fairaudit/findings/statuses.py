@@ -161,11 +161,13 @@ def _finding(measured: Measurement, tests: _Tests | None, cutoff: float) -> Find
 
 def judge(evidence: Evidence, thresholds: Thresholds, permitted: Collection[str]) -> pl.DataFrame:
     """A row for each of the evidence's checks. Its tables and facts can withhold a green."""
+    at_equal_cost = _judged_at_equal_cost(evidence)
 
     def tested(check: Measurement | NotTested) -> _Tests | None:
         if isinstance(check, NotTested) or not CHECKS[check.check].threshold:
             return None
         excused = check.attribute in permitted and not CHECKS[check.check].if_permitted
+        excused |= check.attribute in at_equal_cost and CHECKS[check.check].raw
         return (
             None
             if excused or (check.check == "factor" and check.subject in permitted)
@@ -187,6 +189,18 @@ def judge(evidence: Evidence, thresholds: Thresholds, permitted: Collection[str]
         findings = doubt_unexplained(findings, split, explained["fidelity"], explained["direct"], amber)
         findings = doubt_borrowed(findings, explained["direct"], amber)
     return doubt_unseen(findings, evidence.facts.get("unseen", ()))
+
+
+def _judged_at_equal_cost(evidence: Evidence) -> set[str | None]:
+    """A marker such as payment method may go with risk. The question is whether it is loaded beyond that.
+
+    An area share keeps every check, and so does a marker with no expected cost to be judged at.
+    """
+    markers = [
+        a["name"] for a in evidence.facts.get("attributes", ()) if a["marker"] and a["kind"] != "share"
+    ]
+    measured = (c for c in evidence.checks if isinstance(c, Measurement) and c.check == "adjusted_gap")
+    return {check.attribute for check in measured if check.attribute in markers}
 
 
 def _table(findings: Iterable[Finding]) -> pl.DataFrame:

@@ -14,7 +14,7 @@ MOSTLY = 0.5  # of a loading: past this, what has been found is more than what i
 def _carrying(lines: Rows) -> list[Row]:
     """The factors that clearly carry a good part of what these lines add up to."""
     whole = sum(lines.having("money").column("money"))
-    factors = lines.where(part="factor").having("low").largest("money")
+    factors = lines.where(part=["factor", "permitted"]).having("low").largest("money")
     clear = [row for row in factors if row.low * row.high > 0 and row.money * whole > NAMED * whole**2]
     return clear[:MOST_NAMED]
 
@@ -41,7 +41,7 @@ def loading_step(t: Tables, loading: Row) -> Iterator[Statement]:
 def loading_action(t: Tables, loading: Row) -> Statement:
     """To justify the factors that make most of a gap at equal expected cost. Empty if none is found."""
     lines = t.loading_split.where(attribute=loading.attribute, group=loading.group)
-    found = _carrying(lines.where(part=["factor", "own", "remainder"]))
+    found = _carrying(lines.where(part=["factor", "permitted", "own", "period", "remainder"]))
     if sum(line.money for line in found) * (loading.money or 0) <= MOSTLY * (loading.money or 0) ** 2:
         return []
     return [

@@ -16,6 +16,7 @@ class Check:
     threshold: str | None  # its key in the spec's `thresholds`; with none, it is shown without a status
     scale: Literal["ratio", "change", "share"] = "ratio"  # no effect is 1 for a ratio, and otherwise 0
     if_permitted: bool = False  # it is judged even for an attribute that the firm may rate on
+    raw: bool = False  # it takes no account of risk, so a marker that is judged at equal cost is spared it
     tailored: bool = False  # findings/ has conclusions and actions for it; otherwise a flag gets plain ones
 
     @property
@@ -26,16 +27,16 @@ class Check:
 CHECKS = ByName(
     "check",
     (
-        Check("price_gap", "outcomes", "price_gap", tailored=True),
+        Check("price_gap", "outcomes", "price_gap", raw=True, tailored=True),
         Check("adjusted_gap", "outcomes", "adjusted_gap", if_permitted=True, tailored=True),
         Check("gap_beyond_claims", "outcomes", "gap_beyond_claims", if_permitted=True),
         Check("calibration", "outcomes", "calibration", if_permitted=True, tailored=True),
         Check("multicalibration", "outcomes", "calibration", if_permitted=True, tailored=True),
         Check("direct_use", "proxies", "direct_use", tailored=True),
         Check("segment_gap", "proxies", "segment_gap", if_permitted=True, tailored=True),
-        Check("factor", "proxies", "price_impact", "change", tailored=True),
-        Check("joint", "proxies", "joint_impact", "change", tailored=True),
-        Check("proxy_effect", "sensitivity", "proxy_effect", "change", tailored=True),
+        Check("factor", "proxies", "price_impact", "change", raw=True, tailored=True),
+        Check("joint", "proxies", "joint_impact", "change", raw=True, tailored=True),
+        Check("proxy_effect", "sensitivity", "proxy_effect", "change", raw=True, tailored=True),
         Check("direct_effect", "sensitivity", None),
         Check("renewal_gap", "renewal", "renewal_gap", tailored=True),
         Check("renewal_disparity", "renewal", "renewal_gap", if_permitted=True, tailored=True),

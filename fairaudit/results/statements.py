@@ -11,6 +11,7 @@ class Conclusion(StrEnum):
     gap_within = auto()
     gap_unsettled = auto()
     gap_permitted = auto()
+    gap_of_marker = auto()
     groups_too_small = auto()
 
     equal_cost_gap = auto()

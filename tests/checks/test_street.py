@@ -79,3 +79,20 @@ def test_a_loading_that_no_factor_explains_is_left_to_be_found():
         [],
         1,
     )
+
+
+@pytest.mark.parametrize(("loading", "status"), [(1.0, "green"), (1.08, "red")])
+def test_a_marker_is_judged_at_equal_expected_cost(loading, status):
+    result = audit(marker=True, premium=1.3 * COST * np.where(MONTHLY, loading, 1))
+    found = result.findings.filter(attribute="pay")
+    assert found.filter(check="price_gap", subject="current")["value"].item() > 1.05  # they are riskier
+    assert found.filter(pl.col("check").is_in(["price_gap", "factor", "joint"]))["status"].count() == 0
+    assert found.filter(check="adjusted_gap").select("value", "status").row(0) == (
+        pytest.approx(loading),
+        status,
+    )
+    assert result.tables["conclusions"].filter(code="gap_of_marker")["status"].item() == status
+
+
+def test_a_marker_with_no_expected_cost_to_be_judged_at_keeps_its_price_gap():
+    assert audit("outcomes", marker=True, cost=COST).findings.filter(check="price_gap")["status"].count() == 1
