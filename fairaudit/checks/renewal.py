@@ -8,7 +8,7 @@ import polars as pl
 
 from fairaudit.checks.book import AuditedBook
 from fairaudit.checks.enbp import Offers, enbp_excess, enbp_test, enbp_years, offers
-from fairaudit.experience.controls import control_terms, cost_terms
+from fairaudit.experience.controls import control_terms, cost_terms, dilution, less
 from fairaudit.experience.groups import Groups, count_policies, group_by
 from fairaudit.experience.prices import Price
 from fairaudit.portfolio.book import Attribute, Portfolio
@@ -182,17 +182,20 @@ def _gaps(book: Renewals, groups: Groups, held: list[Term], attribute: str | Non
             wanted = np.vstack([within, within - within[reference]])
             both = np.r_[blocks, np.minimum(blocks, blocks[reference])]
         found = contrasts(book.log_premium, exposure, groups.block, terms, wanted, both)
+        made = wanted @ dilution(premium, book.price.cost, exposure, sides, 3 * size)
+        undiluted = less(found, made).through(np.exp)
         gap = found[:size].through(lambda log: np.exp(log) * enough)
         money = divide(paid.sum(axis=0), mass.sum(axis=0))[:, 1] * (1 - 1 / gap.value)
         columns |= {**gap.columns("adjusted_gap"), "money": money}
         columns |= _margin_slope(book, groups, book.price.cost).columns("margin_slope")
         check = groups.measurement("renewal_gap", subject, groups.judged & (enough == 1), gap, money=money)
-        check = replace(check, attribute=None)
+        check = replace(check, attribute=None, undiluted=undiluted[:size][groups.judged & (enough == 1)])
         if attribute:
             # Walking that falls on everyone is one finding. An attribute's is whether it falls unevenly.
             uneven = found[size:].through(lambda log: np.exp(log) * enough * enough[reference])
             columns |= uneven.columns("disparity")
             check = groups.measurement("renewal_disparity", subject, groups.compared & (enough == 1), uneven)
+            check = replace(check, undiluted=undiluted[size:][groups.compared & (enough == 1)])
     rows = table(by=groups.name, level=groups.attribute.labels, policies=groups.policies, **columns)
     checks = (check,) if check and counts[:, 0].any() else ()
     return Evidence({"renewal_gaps": rows.filter(groups.policies > 0)}, checks=checks)

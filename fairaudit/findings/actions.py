@@ -6,6 +6,7 @@ import polars as pl
 
 from fairaudit.findings.conclusions import Facts, first_direct_use, has_choice
 from fairaudit.findings.diagnosis import PRICED
+from fairaudit.findings.risk import justify_gaps, review_unfounded
 from fairaudit.findings.statement import Statement, numbered, state, worst
 from fairaudit.findings.street import loading_action
 from fairaudit.results.checks import CHECKS
@@ -28,11 +29,12 @@ def actions(t: Tables, facts: Facts, spec: Spec) -> pl.DataFrame:
         *_for(flags, Action.explain_renewal_gap, "renewal_gap"),
         *_for(flags, Action.explain_renewal_disparity, "renewal_disparity"),
         *loadings,
+        *review_unfounded(t),
         *(a for c in CHECKS.values() if not c.tailored for a in _for(flags, Action.investigate, c.name)),
         *_on_factors(t, spec, [row["subject"] for action in loadings for row in action]),
         *_for(flags, Action.decide_proxy_effect, "proxy_effect"),
         *_for(flags, Action.explain_claims, "calibration", "multicalibration"),
-        *_for(flags, Action.justify_gap, "price_gap", "joint"),
+        *justify_gaps(t, facts["prices"][-1]["name"]),
         *_on_governance(t, facts, spec),
     ]
     return numbered("actions", sorted(every, key=lambda action: action[0].get("status") not in URGENT))

@@ -7,8 +7,9 @@ import polars as pl
 
 from fairaudit.findings.diagnosis import PRICED
 from fairaudit.findings.doubts import FAITHFUL
-from fairaudit.findings.statement import Statement, interval, numbered, state, worst
-from fairaudit.findings.street import loading_step, premium_carriers
+from fairaudit.findings.risk import risk, unfounded
+from fairaudit.findings.statement import Statement, numbered, state, worst
+from fairaudit.findings.street import carrying, loading_step, premium_carriers
 from fairaudit.results.checks import CHECKS
 from fairaudit.results.codes import FLAGGED, Status
 from fairaudit.results.corrections import SELECTED
@@ -18,6 +19,8 @@ from fairaudit.results.view import Row, Tables
 Facts = Mapping[str, Any]
 MOST_ATTRIBUTES, ROOMY = 5, 3  # on page one: the attributes that fit, and those that leave room for detail
 MOST_FACTORS = 3
+OFFSET = 1.1  # times a gap: named factors that carry less than this differ from it by little more than noise
+SET_APART = {"permitted": Conclusion.permitted_factor_carries, "period": Conclusion.period_carries}
 BEYOND_PERMISSION = ("adjusted_gap", "gap_beyond_claims", "calibration")
 SAME_PRICE = 0.001  # a mean move below this share of the price is under 50p on a typical premium
 
@@ -58,41 +61,16 @@ def _attribute(t: Tables, facts: Facts, gap: Row) -> Iterator[Statement]:
     elif gap.status is None:
         judged = t.findings.where(check="adjusted_gap", attribute=gap.attribute)
         yield state(Conclusion.gap_of_marker, gap, status=worst(judged))
-        yield from _risk(t, facts, gap)
+        yield from risk(t, gap)
     elif gap.status in FLAGGED:
         yield state(Conclusion.gap, gap)
-        yield from _risk(t, facts, gap)
+        yield from risk(t, gap)
         yield from _carriers(t, gap)
     else:
         within = gap.status == Status.green
         yield state(Conclusion.gap_within if within else Conclusion.gap_unsettled, gap)
         if factors and (within or len(facts["attributes"]) <= ROOMY):
             yield from _carriers(t, gap)
-
-
-def _risk(t: Tables, facts: Facts, gap: Row) -> Iterator[Statement]:
-    """Whether claims bear the gap out."""
-    whose = {"attribute": gap.attribute, "group": gap.group}
-    tail = t.tails.one(**whose, price=gap.subject)
-    adjusted = t.gaps.one(**whose, price=gap.subject, basis="equal_cost")
-    if adjusted and adjusted.value is not None:
-        yield state(Conclusion.equal_cost_gap, adjusted)
-    elif tail and getattr(tail, "adjusted_gap", None) is not None:
-        yield state(Conclusion.equal_cost_gap, **whose, **interval(tail, "adjusted_gap"))
-    row = tail or (t.premium_groups or t.groups).where(**whose)[0]
-    claims = interval(row, "claims_ratio") if facts["prices"][-1]["claims"] else {"value": None}
-    if None not in claims.values():
-        yield state(_borne_out(row), **whose, **claims)
-    else:  # a gap of nil at equal expected cost says only that the premium follows the firm's own model
-        yield state(Conclusion.risk_not_tested, **whose)
-
-
-def _borne_out(group: Row) -> Conclusion:
-    low, high = group.claims_ratio_low, group.claims_ratio_high
-    if low <= group.price_ratio <= high:
-        return Conclusion.claims_uncertain if low <= 1 <= high else Conclusion.claims_in_line
-    wider = (group.claims_ratio > group.price_ratio) == (group.price_ratio >= 1)
-    return Conclusion.claims_beyond_price if wider else Conclusion.claims_short_of_price
 
 
 def _carriers(t: Tables, gap: Row) -> Iterator[Statement]:
@@ -104,17 +82,19 @@ def _carriers(t: Tables, gap: Row) -> Iterator[Statement]:
     lines = t.gap_split.where(**whose, factor=priced).largest("money", MOST_FACTORS)
     joint = t.findings.one(check="joint", attribute=gap.attribute)
     in_premium = premium_carriers(t, gap, lines.column("factor")) if gap.status in FLAGGED else []
+    apart = carrying(t.gap_split.where(**whose), list(SET_APART))
     if in_premium:
         yield in_premium
     if lines:
         whole = t.groups.where(**whose)[0].price_gap or 0
-        offset = sum(lines.column("money")) * whole > whole**2
+        offset = sum(lines.column("money")) * whole > OFFSET * whole**2
         code = Conclusion.factors_carry_with_offset if offset else Conclusion.factors_carry
         yield [row for line in lines for row in state(code, line, subject=line.factor)]
     elif joint and joint.status in FLAGGED:
         yield state(Conclusion.factors_carry_together, joint, status=None)
-    elif joint and joint.status == Status.green and not in_premium:
+    elif joint and joint.status == Status.green and not (in_premium or apart):
         yield state(Conclusion.factors_carry_little, joint, status=None)
+    yield from (state(SET_APART[line.part], line, subject=line.factor) for line in apart)
 
 
 def _other_findings(t: Tables, facts: Facts) -> Iterator[Statement]:
@@ -126,7 +106,10 @@ def _other_findings(t: Tables, facts: Facts) -> Iterator[Statement]:
     for loading in flags.where(check="adjusted_gap").largest("value", 1, 1):
         yield state(Conclusion.loading, loading)
         yield from loading_step(t, loading)
-    for row in flags.where(check="calibration").largest("value", 1, 1):
+    if beyond := unfounded(t):
+        yield state(Conclusion.gap_beyond_claims, *beyond)
+    out_of_line = flags.where(check="calibration").largest("value", centre=1)
+    for row in [r for r in out_of_line if r.attribute not in (each.attribute for each in beyond)][:1]:
         yield state(Conclusion.claims_out_of_line, row)
     for check in CHECKS.values():
         if not check.tailored:

@@ -1,6 +1,6 @@
 """Where a gap in the premium comes from: which factors, and which step on the way from the model."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from fairaudit.findings.statement import Statement, interval, state
 from fairaudit.results.statements import Action, Conclusion
@@ -11,17 +11,17 @@ NAMED = 0.25  # of a gap: what a factor must carry to be named. At most four can
 MOSTLY = 0.5  # of a loading: past this, what has been found is more than what is left to find
 
 
-def _carrying(lines: Rows) -> list[Row]:
+def carrying(lines: Rows, parts: Sequence[str] = ("factor", "permitted")) -> list[Row]:
     """The factors that clearly carry a good part of what these lines add up to."""
     whole = sum(lines.having("money").column("money"))
-    factors = lines.where(part=["factor", "permitted"]).having("low").largest("money")
+    factors = lines.where(part=parts).having("low").largest("money")
     clear = [row for row in factors if row.low * row.high > 0 and row.money * whole > NAMED * whole**2]
     return clear[:MOST_NAMED]
 
 
 def premium_carriers(t: Tables, gap: Row, named: Collection[str]) -> Statement:
     """The factors behind a gap in the premium, but for those `named` already. Empty if there are none."""
-    lines = _carrying(t.premium_gap_split.where(attribute=gap.attribute, group=gap.group))
+    lines = carrying(t.premium_gap_split.where(attribute=gap.attribute, group=gap.group))
     code = Conclusion.premium_factors_carry
     return [
         row for line in lines if line.factor not in named for row in state(code, line, subject=line.factor)
@@ -41,7 +41,7 @@ def loading_step(t: Tables, loading: Row) -> Iterator[Statement]:
 def loading_action(t: Tables, loading: Row) -> Statement:
     """To justify the factors that make most of a gap at equal expected cost. Empty if none is found."""
     lines = t.loading_split.where(attribute=loading.attribute, group=loading.group)
-    found = _carrying(lines.where(part=["factor", "permitted", "own", "period", "remainder"]))
+    found = carrying(lines.where(part=["factor", "permitted", "own", "period", "remainder"]))
     if sum(line.money for line in found) * (loading.money or 0) <= MOSTLY * (loading.money or 0) ** 2:
         return []
     return [

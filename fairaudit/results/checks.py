@@ -29,7 +29,7 @@ CHECKS = ByName(
     (
         Check("price_gap", "outcomes", "price_gap", raw=True, tailored=True),
         Check("adjusted_gap", "outcomes", "adjusted_gap", if_permitted=True, tailored=True),
-        Check("gap_beyond_claims", "outcomes", "gap_beyond_claims", if_permitted=True),
+        Check("gap_beyond_claims", "outcomes", "gap_beyond_claims", if_permitted=True, tailored=True),
         Check("calibration", "outcomes", "calibration", if_permitted=True, tailored=True),
         Check("multicalibration", "outcomes", "calibration", if_permitted=True, tailored=True),
         Check("direct_use", "proxies", "direct_use", tailored=True),

@@ -20,11 +20,14 @@ class Conclusion(StrEnum):
     claims_beyond_price = auto()
     claims_short_of_price = auto()
     risk_not_tested = auto()
+    gap_beyond_claims = auto()
 
     factors_carry = auto()
     factors_carry_with_offset = auto()
     factors_carry_together = auto()
     factors_carry_little = auto()
+    permitted_factor_carries = auto()
+    period_carries = auto()
     premium_factors_carry = auto()
 
     attribute_used = auto()
@@ -73,7 +76,9 @@ class Action(StrEnum):
 
     decide_proxy_effect = auto()
     explain_claims = auto()
+    review_unfounded_gap = auto()
     justify_gap = auto()
+    record_risk = auto()
     investigate = auto()
 
     confirm_permitted = auto()

@@ -36,8 +36,8 @@ TABLES = (
     ),
     Table(
         name="gap_split",
-        row="Attribute, group and `part`: a `factor`, the attribute's `own` term, an `unlisted` model"
-        " input or the `remainder`",
+        row="Attribute, group and `part`: a `factor`, a `permitted` one, the attribute's `own` term, an "
+        "`unlisted` model input, the `period` or the `remainder`",
         labels="attribute group part factor",
         count="policies",
         additive="",
