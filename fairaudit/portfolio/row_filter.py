@@ -10,8 +10,12 @@ from fairaudit.reading.values import NULL_WORDS, to_date
 from fairaudit.spec.schema import Spec
 from fairaudit.stats.arrays import Flags
 
-LIKE_A_DATE = r"^(\d{4}[-/]\d\d[-/]\d\d|\d\d?[-/. ]\w{1,3}[-/. ]\d{4}|\d\d?/\d\d?/\d\d)([ T]\d\d?:.*)?$"
-DATE_LITERAL = r"(?:DATE\s*|CAST\s*\(\s*)?'\d{4}-\d\d-\d\d[^']*'"
+LIKE_A_DATE = (
+    r"^(\d{4}[-/]\d\d[-/]\d\d|\d\d?[-/. ]\w{1,3}[-/. ]\d{4}|\d\d?/\d\d?/\d\d"
+    r"|\d\d?-?(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)-?\d\d(\d\d)?)([ T:]\d\d?:.*)?$"
+)
+DATE_LITERAL = r"(?:DATE\s*|TIMESTAMP\s*|CAST\s*\(\s*)?'\d{4}-\d\d-\d\d[^']*'"
+DAY = r"(?i)(?:\b(?:DATE|TIMESTAMP)\s*)?'(\d{4}-\d\d-\d\d)(?:[ T]00:00(?::00)?)?'"
 AS_DATE = r"(?:\s+AS\s+DATE|\s*::\s*DATE)?\s*\)*"
 NULLS = "|".join(map(re.escape, NULL_WORDS))
 READS_A_FILE = r"(?i)read_(csv|parquet|ipc|json)"
@@ -46,7 +50,7 @@ def _condition(spec: Spec) -> pl.Expr:
         raise _refusal(spec, "A filter cannot hold a query or read a file.")
     try:
         # polars will not compare a date with text, as other SQL does.
-        return pl.sql_expr(re.sub(r"(?i)(?:\bDATE\s*)?('\d{4}-\d\d-\d\d')", r"DATE \1", text))
+        return pl.sql_expr(re.sub(DAY, r"DATE '\1'", text))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise _refusal(spec, f"The filter is not a SQL condition: {_first_line(error)}.") from error
 

@@ -21,7 +21,9 @@ SAMPLE_BYTES = 1_000_000
 BLOCK_BYTES = 8_000_000
 QUOTE, NEWLINE = ord('"'), ord("\n")
 # The 036.50 of 1,036.50: no number of its own starts with a zero like that.
-SPLIT_NUMBER = r"(?m)(?:^|,)(\W{0,2}\d{1,3},0\d\d\.\d+)(?:,|$)"
+SPLIT_NUMBER = re.compile(r"(?:^|,)([-£$€]?\d{1,3},0\d\d\.\d+)(?:,|$)")
+MAY_BE_SPLIT = re.compile(r"(?:^|,)([-£$€]?(?:[1-9]\d{0,2},\d{3}(?:\.\d+)?|(?:0|[1-9]\d*),\d\d?))(?:,|$)")
+QUOTED_NAMES = re.compile(r'"[^"]*"( "[^"]*")+\n')  # R's write.table separates with spaces
 
 
 class Layout(NamedTuple):
@@ -45,8 +47,9 @@ def read_delimited(file: Path) -> Grid:
     def cells() -> pl.LazyFrame:
         body = _well_quoted(content, separator, place, skip)
         counts = _cell_counts(body, separator, len(header), place, skip)
-        if separator == "," and (counts[counts > 1] != len(header)).any():
-            _refuse_split_number(sample, place)
+        spare = counts[counts > 1] - len(header)
+        if separator == "," and spare.any():
+            _refuse_split_number(sample, place, skip, every_row=bool(spare.min() > 0))
         # A spare column takes what spills past the header.
         keys = separator.join(map(str, range(len(header) + 1))).encode()
         lazy = pl.scan_csv(
@@ -70,7 +73,8 @@ def csv_text(file: Path) -> str:
 
 def find_layout(sample: str, place: str) -> Layout:
     """The separator and the header, from the start of the text."""
-    layouts = [layout for separator in SEPARATORS if (layout := _layout(sample, separator))]
+    separators = " " if QUOTED_NAMES.match(sample) else SEPARATORS
+    layouts = [layout for separator in separators if (layout := _layout(sample, separator))]
     if not layouts:
         raise InputError(Problem(place, "The file is empty.", "Check the extract."))
     return max(layouts, key=lambda layout: layout.fit)
@@ -98,11 +102,16 @@ def _has_row_names(sample: str, separator: str, width: int) -> bool:
     )
 
 
-def _refuse_split_number(sample: str, place: str) -> None:
-    if found := re.search(SPLIT_NUMBER, sample):
-        line = sample.count("\n", 0, found.start(1)) + 1
-        cause = f"On line {line:,}, the comma of '{found[1]}' splits one number over two cells."
-        raise InputError(Problem(place, cause, "Write numbers with no thousands separator, or in quotes."))
+def _refuse_split_number(sample: str, place: str, above: int, *, every_row: bool) -> None:
+    """Where every row has a spare cell, that is a comma at each row's end unless each has such a number."""
+    lines = sample.split("\n")[above:-1]
+    filled = [line for line in lines[:SAMPLE_ROWS] if line.count(",") > 1]
+    pattern = MAY_BE_SPLIT if every_row and all(map(MAY_BE_SPLIT.search, filled)) else SPLIT_NUMBER
+    for number, line in enumerate(lines, above + 1):
+        if found := pattern.search(line):
+            cause = f"On line {number:,}, the comma of '{found[1]}' seems to split one number over two cells."
+            remedy = "Write numbers with no comma, or in quotes, and give each row the header's cells."
+            raise InputError(Problem(place, cause, remedy))
 
 
 def _quotes_pair_up(body: bytes, separator: str) -> bool:

@@ -12,6 +12,7 @@ CELLS = "cells"  # in a CSV, the column that counts each row's cells
 SAMPLE_ROWS = 10_000
 USUALLY_FILLED = 0.5
 FEWEST_TO_COMPARE = 5  # full rows, against which to judge the others
+FOOTER_ROWS = 3
 FEW_SHORT = 0.1  # a writer that leaves blanks off the end of a row does so to more rows than this
 
 
@@ -75,17 +76,21 @@ def _records(frame: pl.DataFrame, seen: list[str], grid: Grid) -> pl.DataFrame:
     if not usual:
         return frame
     gapped = _count_filled(frame, usual) < len(usual)
-    # Units, or a rule of dashes, may fill the row under the header.
-    rows = gapped.clone().scatter(0, True).arg_true()
-    if frame.height - len(rows) < FEWEST_TO_COMPARE:
-        return frame
-    full = frame.select(seen)[(~gapped).arg_true()[1:SAMPLE_ROWS]]
     refuse_labelled_totals(frame.select(seen), gapped, grid.place)
-    for key in seen:
-        rows = rows.filter(~_belongs(frame[key].gather(rows), full[key]))
-    frame = frame.filter(~pl.int_range(pl.len()).is_in(rows.implode())) if len(rows) else frame
+    frame = _without_notes(frame, seen, gapped)
     refuse_unnamed_total(frame.select(seen), grid.place)
     return frame
+
+
+def _without_notes(frame: pl.DataFrame, seen: list[str], gapped: pl.Series) -> pl.DataFrame:
+    # Units or a rule of dashes may fill the first row, and a sentence with commas one of the last.
+    doubtful = gapped.clone().scatter([0, *range(max(frame.height - FOOTER_ROWS, 1), frame.height)], True)
+    rows, full = doubtful.arg_true(), frame.select(seen)[(~doubtful).arg_true()[:SAMPLE_ROWS]]
+    if full.height < FEWEST_TO_COMPARE:
+        return frame
+    for key in seen:
+        rows = rows.filter(~_belongs(frame[key].gather(rows), full[key]))
+    return frame.filter(~pl.int_range(pl.len()).is_in(rows.implode())) if len(rows) else frame
 
 
 def _belongs(values: pl.Series, column: pl.Series) -> pl.Series:
@@ -109,9 +114,9 @@ def _belongs(values: pl.Series, column: pl.Series) -> pl.Series:
 def _refuse_spill(frame: pl.DataFrame, beyond: list[str], grid: Grid, records: bool) -> None:
     """A value past the last heading means that some value is under the wrong one."""
     if not grid.separator or not records:
-        # A sheet or a small table may have workings at its side, though not beside every row.
+        # A sheet or a small table may have workings at its side, though not beside most rows.
         beside = beyond[:1] if records else []
-        beyond = [key for key in beside if _filled(frame[key]).all()]
+        beyond = [key for key in beside if _filled(frame[key]).sum() > USUALLY_FILLED * frame.height]
         beyond += [str(len(grid.header))] if grid.separator else []
     if beyond and len(rows := (_count_filled(frame, beyond) > 0).arg_true()):
         raise _too_many_cells(rows, frame.height, grid)
@@ -131,7 +136,7 @@ def _too_many_cells(rows: pl.Series, height: int, grid: Grid) -> InputError:
     else:
         others = f", as do {len(rows) - 1:,} more" if len(rows) > 1 else ""
         cause = f"Data row {rows[0] + 1:,} has more cells than the header's {grid.width}{others}."
-        remedy = f"Put quotes round values that hold {grid.separator!r}, and give every column a heading."
+        remedy = "Give every column a heading, and in a CSV put quotes round values that hold the separator."
     return InputError(Problem(grid.place, cause, remedy))
 
 

@@ -11,6 +11,7 @@ TOTAL = r"(?i)^\W*(grand|sub)?\W?totals?\b|\btotals?\W*$"
 SUMMARY = (
     r"(?i)^\W*(\w+ )?(sum|average|avg|mean|median|count|rows|records|trailer)( of .*| premium| price)?\W*$"
 )
+WORD = f"{TOTAL}|{SUMMARY}"
 SAMPLE_ROWS = 10_000
 FEWEST_SUMMED = 10  # a value may equal the sum of fewer by chance
 MOST_TOTALS = 1_000
@@ -27,10 +28,12 @@ def refuse_labelled_totals(frame: pl.DataFrame, gapped: pl.Series, place: str) -
     """
     first, rows = frame.to_series(), gapped.arg_true()
     sample = first.head(SAMPLE_ROWS)
-    has_ids = sample.n_unique() * 2 > len(sample)
+    # A claims file repeats its ids.
+    numbered = first.dtype == pl.String and sample.str.contains(r"\d").sum() * 2 > len(sample)
+    has_ids = numbered or sample.n_unique() * 2 > len(sample)
     found = [_named(frame, first, rows, gapped)]
     if has_ids and first.dtype == pl.String:
-        found.append((first.str.contains(TOTAL) & ~gapped).arg_true())
+        found.append((first.str.contains(WORD) & ~gapped).arg_true())
     hits = [(min(each), first) for each in found if len(each)]
     rows = rows.filter(first.gather(rows).is_null()) if has_ids else rows
     for column in frame.drop(first.name):
@@ -57,7 +60,7 @@ def refuse_unnamed_total(frame: pl.DataFrame, place: str) -> None:
 def _named(frame: pl.DataFrame, column: pl.Series, rows: pl.Series, gapped: pl.Series) -> pl.Series:
     if column.dtype not in (pl.String, pl.Enum):
         return rows.clear()
-    rows = rows.filter(column.gather(rows).cast(pl.String).str.contains(f"{TOTAL}|{SUMMARY}"))
+    rows = rows.filter(column.gather(rows).cast(pl.String).str.contains(WORD))
     if len(rows):
         rows = rows.filter(~column.gather(rows).is_in(column.filter(~gapped).implode()))
         # With no figure beside it, it is a note.

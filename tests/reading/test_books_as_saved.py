@@ -94,6 +94,11 @@ HARMLESS = {
     "total loss": noted({5: "Total loss"}),
     "a separator ends each row": [LINES[0], *(f"{line}," for line in LINES[1:])],
     "blanks left off": [line.rstrip(",") for line in LINES],
+    "a footer with commas": [*LINES, "Notes: motor, all areas, net of tax, unaudited, draft, in pounds"],
+    "spaces, as from R": [
+        '"id" "sex" "area" "price"',
+        *(f'"{n}" "{i}" "{s}" "{a}" {price}' for n, (i, s, a, price, _) in enumerate(BOOK.rows(), 1)),
+    ],
     "row names": [LINES[0], *(f'"{n}",{line}' for n, line in enumerate(LINES[1:], 1))],
 }
 
@@ -116,8 +121,14 @@ MISLEADING = {
     "stray quotes on neighbours": (noted({30: '"std', 31: 'std"'}), "line 31 .* down to line 32"),
     "one stray quote": (noted({200: '"std'}), "line 201 .* down to line 241"),
     "ditto marks": (noted({30: '"', 40: '"'}), "line 31 .* down to line 41"),
-    "split numbers": (THOUSANDS, "splits one number"),
-    "split numbers, blanks left off": ([line.rstrip(",") for line in THOUSANDS], "splits one number"),
+    "split numbers": (THOUSANDS, "split one number"),
+    "split numbers, blanks left off": ([line.rstrip(",") for line in THOUSANDS], "split one number"),
+    "every number split": (
+        [LINES[0], *(f"{i},{s},{a},{price + 600:,.0f}," for i, s, a, price, _ in BOOK.rows())],
+        "line 2, the comma of '1,582'",
+    ),
+    "decimal commas": ([LINES[0], *(f"P{n},F,A,{700 + n},25," for n in range(20))], "'700,25'"),
+    "full average": ([*LINES, "Average,F,01,900.10,x"], "'Average', is a row of totals"),
     "split label": (inserted(9, "P9,F,St Ives, East,700,"), "Data row 9 has more cells"),
     "split and padded": (
         [f"{line}," for line in LINES] + ["P9,F,01,1,250.00,std"],
@@ -145,6 +156,13 @@ def test_a_level_may_be_called_total_but_a_row_may_not(tmp_path, suffix):
     put(path, pl.concat([BOOK, odd.drop("id")], how="diagonal"))
     with pytest.raises(InputError, match="Data row 241, 'Total'"):
         load(path)
+
+
+@pytest.mark.parametrize("last", ["Total,3000", ",3000"])
+def test_a_total_in_a_claims_file_is_no_orphan_claim(tmp_path, last):
+    path = saved(tmp_path, ["id,paid", *(f"P{n % 5:04},100" for n in range(30)), last], "claims.csv")
+    with pytest.raises(InputError, match="Delete each row of totals"):
+        load(BOOK, claims={"path": path, "amount": "paid"})
 
 
 def blocks(size, above=False):
@@ -300,6 +318,7 @@ def test_dates_with_a_time_or_as_day_numbers(value, written):
         "'2025-07-01' < start",
         "CAST(start AS DATE) > '2025-07-01'",
         "start > made",
+        "start > TIMESTAMP '2025-07-01 00:00:00'",
         "start BETWEEN '2025-07-01' AND '2025-12-31'",
     ],
 )
