@@ -138,7 +138,8 @@ def test_tree_weights_are_kept_or_the_file_is_refused(train, features, load, boo
             dart["gbtree"]["model"]["weight_drop"] = dart["weight_drop"]
             learner["gradient_booster"] = dart["gbtree"]
 
-    model, path = train(booster="dart", rate_drop=0.5)
+    with xgboost.config_context(verbosity=0):  # XGBoost 3.4 calls it deprecated
+        model, path = train(booster="dart", rate_drop=0.5)
     try:
         price = load(xgboost=relabelled(path, [3, 4, 0], as_later_versions_save_it)).predict(book)
     except InputError as error:
@@ -181,9 +182,11 @@ def test_accented_levels(audit, tmp_path, makes, name):
 @pytest.mark.parametrize("booster", ["gbtree", "dart", "gblinear"])
 def test_a_model_of_numbers_alone(features, training, load, agrees, tmp_path, booster):
     rows = xgboost.DMatrix(features[["claims", "driver age"]], training[1])
-    model = xgboost.train({"objective": "reg:gamma", "booster": booster, "nthread": 1}, rows, 5)
-    model.save_model(tmp_path / "model.json")
-    agrees(load(xgboost=tmp_path / "model.json"), model.predict(rows))
+    with xgboost.config_context(verbosity=0):  # XGBoost 3.4 calls two of them deprecated
+        model = xgboost.train({"objective": "reg:gamma", "booster": booster, "nthread": 1}, rows, 5)
+        model.save_model(tmp_path / "model.json")
+        expected = model.predict(rows)
+    agrees(load(xgboost=tmp_path / "model.json"), expected)
 
 
 def test_unseen_levels_are_refused(train, load, book):

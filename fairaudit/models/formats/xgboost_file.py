@@ -32,10 +32,11 @@ def read_booster(path: Path, place: str) -> tuple[xgboost.Booster, Learner, tupl
         version = (ord(found[3]), ord(found[4])) if found else (0, 0)
     newer = newer_than_library(version, place)
     try:
-        booster = xgboost.Booster(model_file=bytearray(content))
+        with xgboost.config_context(verbosity=0):  # that a booster is deprecated is no matter for an audit
+            booster = xgboost.Booster(model_file=bytearray(content))
+            kept = bytes(booster.save_raw("json"))
     except (xgboost.core.XGBoostError, UnicodeDecodeError) as error:
         raise InputError(newer or Problem(place, f"XGBoost cannot read {path.name}.", remedy)) from error
-    kept = bytes(booster.save_raw("json"))
     if b"weight_drop" in content and b"weight_drop" not in kept:
         cause = f"XGBoost {xgboost.__version__} would drop the tree weights of this newer DART model."
         raise InputError(Problem(place, cause, newer.remedy if newer else "Upgrade XGBoost."))
