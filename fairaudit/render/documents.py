@@ -14,6 +14,7 @@ from ruamel.yaml import YAML, YAMLError
 from fairaudit.errors import InputError, Problem
 from fairaudit.render.environment import environment
 from fairaudit.render.html import data_uri, to_page
+from fairaudit.render.names import Names
 from fairaudit.render.pdf import load_weasyprint, write_pdf
 from fairaudit.render.words import require_words
 from fairaudit.results.checks import CHECKS
@@ -50,9 +51,13 @@ def _firm_templates(spec: Spec) -> Iterator[None]:
         raise InputError(Problem(place, f"The template fails: {error}.", remedy)) from error
 
 
-def _citations(sandbox: Environment) -> Any:
+def _register(sandbox: Environment, file: str) -> Any:
     assert sandbox.loader
-    return YAML(typ="safe").load(sandbox.loader.get_source(sandbox, "citations.yaml")[0])
+    return YAML(typ="safe").load(sandbox.loader.get_source(sandbox, file)[0])
+
+
+def names_for(sandbox: Environment, spec: Spec, tables: Tables) -> Names:
+    return Names(spec, tables, _register(sandbox, "words/names.yaml"))
 
 
 def check_report(spec: Spec, pdf: bool) -> None:
@@ -62,8 +67,11 @@ def check_report(spec: Spec, pdf: bool) -> None:
         raise InputError(Problem(spec.where("report", "logo"), cause, "Give a PNG, JPEG or SVG file."))
     if spec.report.templates:
         sandbox = environment(spec)
+        sandbox.filters |= dict.fromkeys(
+            ["label", "group", "people"], str
+        )  # compiling needs only their names
         with _firm_templates(spec):
-            _citations(sandbox)
+            _register(sandbox, "citations.yaml")
             for file in sorted(spec.report.templates.rglob("*.j2")):
                 sandbox.get_template(file.relative_to(spec.report.templates).as_posix())
     if pdf:
@@ -77,9 +85,9 @@ def render_text(template: str, result: AuditResult, spec: Spec, **more: Any) -> 
         numbers[kind] += 1
         return numbers[kind]
 
-    sandbox = environment(spec)
+    sandbox, tables = environment(spec), Tables(result.tables)
     sandbox.globals |= {
-        "t": Tables(result.tables),
+        "t": tables,
         "facts": result.facts,
         "spec": spec,
         "checks": CHECKS,
@@ -87,7 +95,13 @@ def render_text(template: str, result: AuditResult, spec: Spec, **more: Any) -> 
         "next_number": next_number,
     }
     with _firm_templates(spec):
-        sandbox.globals |= {"citations": _citations(sandbox), "default_thresholds": Thresholds(), **more}
+        sandbox.globals |= {
+            "citations": _register(sandbox, "citations.yaml"),
+            "default_thresholds": Thresholds(),
+            **more,
+        }
+        names = names_for(sandbox, spec, tables)
+        sandbox.filters |= {"label": names.label, "group": names.group, "people": names.people}
         require_words(sandbox)
         text = sandbox.get_template(template).render()
     return re.sub(r"\n{3,}", "\n\n", re.sub(r"(?m)^[ \t]+|[ \t]+$", "", text)).strip() + "\n"

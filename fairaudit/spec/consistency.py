@@ -29,6 +29,7 @@ def inconsistencies(spec: Spec) -> Faults:
     yield from _remedy(spec)
     yield from _scenarios(spec)
     yield from _geography(spec)
+    yield from _labels(spec)
 
 
 def _portfolio(spec: Spec) -> Faults:
@@ -316,6 +317,17 @@ def _geography(spec: Spec) -> Faults:
         yield Fault(
             ("geography", "shares", str(name)), f"'{name}' is a column of geography's own.", "Rename it."
         )
+
+
+def _labels(spec: Spec) -> Faults:
+    book = spec.portfolio
+    named = [*book.factors, *spec.protected, *spec.models, *spec.scenarios, *spec.segments, "charged_premium"]
+    named += [column for _, column in spec.price_columns()] + [
+        m.peril for m in spec.models.values() if m.peril
+    ]
+    named += [*spec.sensitivity.segments, *(spec.renewal.by if spec.renewal else ()), *book.price_steps]
+    named += [control for attribute in spec.protected.values() for control in attribute.controls]
+    yield from _known(("labels",), spec.labels, named, "a column, model or step of this spec")
 
 
 def _known(key: Key, names: Iterable[str], known: Iterable[str], what: str) -> Faults:

@@ -168,6 +168,17 @@ class AttributeSpec(Section):
         default=False, description="A marker of vulnerability, not a protected attribute: never corrected."
     )
 
+    label: Name | None = Field(default=None, description="Its name in the pack, such as `Sex`.")
+    group_labels: dict[str, Name] = Field(
+        default={},
+        description="Each group's name in a sentence, such as `F: women`. A share's fifths are `Q1` to `Q5`.",
+    )
+
+    @field_validator("group_labels", mode="before")
+    @classmethod
+    def _keys_as_text(cls, value: Any) -> Any:
+        return {cls._as_text(k): v for k, v in value.items()} if isinstance(value, dict) else value
+
     @field_validator("reference", mode="before")
     @classmethod
     def _as_text(cls, value: Any) -> Any:
@@ -521,6 +532,9 @@ class Spec(Section):
     )
     justifications: dict[str, Justification] = Field(
         default={}, description="The firm's record for each rating factor, keyed by column."
+    )
+    labels: dict[str, Name] = Field(
+        default={}, description="The pack's name for a factor, model, price step or other column."
     )
     report: ReportSpec = Field(default_factory=ReportSpec, description="The pack's look.")
     previous: Path | None = Field(default=None, description="An earlier pack to compare this one with.")
