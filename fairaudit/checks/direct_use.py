@@ -8,7 +8,10 @@ import numpy as np
 from fairaudit.checks.book import AuditedBook
 from fairaudit.experience.groups import Groups
 from fairaudit.experience.prices import Price, steps_for
-from fairaudit.fitting.equal_factors import Alike, Sample, equal_factors
+from fairaudit.fitting.alike import Alike
+from fairaudit.fitting.equal_factors import equal_factors
+from fairaudit.fitting.sample import Sample
+from fairaudit.portfolio.book import Factor
 from fairaudit.portfolio.encode import make_factor
 from fairaudit.results.codes import Reason
 from fairaudit.results.records import Evidence, Measurement, NotTested, gather, untested
@@ -62,16 +65,21 @@ def why_not(book: AuditedBook) -> Iterator[NotTested]:
             )
 
 
+def held_with_factors(book: AuditedBook) -> list[Factor]:
+    """Rates change over time and with tenure, and so does the mix of groups."""
+    portfolio, renewal = book.portfolio, book.spec.renewal
+    held = [portfolio.period] if portfolio.period else []
+    if renewal and renewal.tenure not in portfolio.attributes:
+        held.append(make_factor(portfolio.frame[renewal.tenure]))
+    return held
+
+
 def fit_direct_use(book: AuditedBook, sample: Sample) -> DirectUse:
-    """Rates change over time and with tenure, so those are held equal beside the factors."""
     portfolio, prices = book.portfolio, {price.name: price.values for price in closed_prices(book)}
     attributes = [groups for groups in book.attributes if groups.name not in book.design.blind]
     if not prices or not attributes or any(why_not(book)):
         return DirectUse()
-    held = [portfolio.factors[name] for name in book.design.blind]
-    held += [portfolio.period] if portfolio.period else []
-    if book.spec.renewal and book.spec.renewal.tenure not in (*portfolio.factors, *portfolio.attributes):
-        held.append(make_factor(portfolio.frame[book.spec.renewal.tenure]))
+    held = [portfolio.factors[name] for name in book.design.blind] + held_with_factors(book)
     alike = equal_factors(sample, held, attributes, prices, _blind_prices(book))
     ratios = {(name, g.name): gap.through(np.exp) for g in attributes for name, gap in alike.gaps(g).items()}
     return DirectUse(alike, ratios)

@@ -21,9 +21,9 @@ from fairaudit.checks.years import years
 from fairaudit.clock import Clock
 from fairaudit.fitting.attribution import Explanation, explain_price
 from fairaudit.fitting.blind import Base, Shift, blind_base, with_inferred_flips
-from fairaudit.fitting.equal_factors import Sample, sample_for
 from fairaudit.fitting.neighbours import near_neighbours
 from fairaudit.fitting.propensity import Predictability, fit_propensity
+from fairaudit.fitting.sample import Sample, sample_for
 from fairaudit.models.interface import Scored
 from fairaudit.results.checks import STAGES
 from fairaudit.results.codes import Reason

@@ -2,21 +2,22 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
 from fairaudit.portfolio.book import Factor, Portfolio
-from fairaudit.portfolio.cut_points import with_safe_cuts
-from fairaudit.portfolio.encode import make_factor
+from fairaudit.portfolio.cut_points import roundest, with_safe_cuts
+from fairaudit.portfolio.encode import encode, make_factor
 from fairaudit.portfolio.row_filter import LIKE_A_DATE, READS_A_FILE
 from fairaudit.reading.levels import distinct, tidy_levels, without_null_words
-from fairaudit.stats.arrays import Codes, Floats
+from fairaudit.reading.values import is_null_word
+from fairaudit.stats.arrays import Codes
 from fairaudit.stats.segment_search import FEWEST_ROWS, Column
 
 MOST_LEVELS = 100  # of a label, the commonest: a rule names no other
-PRICE_BANDS = 20
 
 
 @dataclass(frozen=True)
@@ -86,35 +87,36 @@ def searchable(portfolio: Portfolio, name: str, rows: Codes) -> list[Searchable]
     if not series.dtype.is_numeric() or (known and not known.coding.ordered):
         return _labels(series, rows)
     known = known or with_safe_cuts(make_factor(series), series, portfolio.policy)
-    factor = Factor(known.coding, known.codes[rows])
-    size, missing = factor.coding.size, factor.codes == factor.coding.size - 1
-    ranges = [Searchable(name, Column(factor.codes, size, True), factor.coding.edges)] * (size > 2)
+    factor = Factor(known.coding, known.codes[rows]) if known else _banded(series.gather(rows))
+    size, edges, missing = factor.coding.size, factor.coding.edges, factor.codes == factor.coding.size - 1
+    ranges = [Searchable(name, Column(factor.codes, size, True), edges)] * bool(edges)
     return ranges + [Searchable(name, Column(missing.astype(np.uint8), 3, False))] * bool(missing.any())
+
+
+def _banded(values: pl.Series) -> Factor:
+    """Cut at round figures, so that no rule gives one policy's value."""
+    coding, least = make_factor(values).coding, values.drop_nulls().sort().head(1)
+    edges = tuple(roundest(*pair) for pair in pairwise([*least, *(coding.edges or ())]))
+    return Factor(rounded := replace(coding, edges=edges), encode(rounded, values))
 
 
 def _labels(series: pl.Series, rows: Codes) -> list[Searchable]:
     """The levels as a filter reads them: in any letter case, and with a word such as NA for missing."""
     if not isinstance(series.dtype, pl.Enum):
         return []
-    labels, codes = distinct(tidy_levels(without_null_words(series.gather(rows)), merge_case=True))
-    counts = np.bincount(codes, minlength=len(labels))
+    labels, spelling = distinct(series.gather(rows))
+    labels = labels.set(is_null_word(labels), None).str.to_lowercase()
+    merged = labels.rank("dense").fill_null(0).to_numpy().astype(np.intp)
     # A filter takes a label such as 2026-01-01 for a date, which fails unless the others are dates too.
-    dated = labels.str.contains(r"^\d{4}-\d\d-\d\d$")
-    unfit = (labels.str.contains(LIKE_A_DATE) & ~pl.Series([dated.all()])) | labels.str.contains(READS_A_FILE)
+    dates = labels.str.contains(r"^\d{4}-\d\d-\d\d$").all()
+    unfit = labels.str.contains(READS_A_FILE if dates else f"{READS_A_FILE}|{LIKE_A_DATE}").fill_null(False)
+    codes = merged[spelling]
+    counts = np.bincount(codes, minlength=len(labels))
+    counts[merged[unfit.to_numpy()]] = 0
     common = np.sort(np.argsort(-counts, kind="stable")[:MOST_LEVELS])
-    common = common[(counts[common] >= FEWEST_ROWS) & ~unfit.fill_null(False).to_numpy()[common]]
+    common = common[counts[common] >= FEWEST_ROWS]
     level, example = np.full(len(labels), len(common), np.uint8), np.zeros(len(labels), np.intp)
     level[common], example[codes] = np.arange(len(common)), rows
     exhaustive = bool(counts[common].sum() == len(rows))
-    found = Searchable(
-        series.name, Column(level[codes], len(common) + 1, False), None, example[common], exhaustive
-    )
-    return [found] * bool(len(common) > exhaustive)
-
-
-def price_bands(name: str, price: Floats) -> list[Searchable]:
-    """Cut at round figures, so that no edge is one policy's price."""
-    cuts = np.quantile(price, np.arange(1, PRICE_BANDS) / PRICE_BANDS)
-    edges = sorted({float(f"{cut:.3g}") for cut in cuts})
-    codes = np.searchsorted(edges, price, side="right").astype(np.uint8)
-    return [Searchable(name, Column(codes, len(edges) + 2, True), edges)]
+    column = Column(level[codes], len(common) + 1, False)
+    return [Searchable(series.name, column, None, example[common], exhaustive)] * (len(common) > exhaustive)

@@ -88,17 +88,6 @@ class FixedEffects:
         return [solved[self._levels(place)] for place in np.argsort(self.order)[1:]]
 
 
-def coefficients(columns: Floats, y: Floats, weight: Floats) -> Floats:
-    """Of weighted least squares on the rows of `columns`, which may be collinear."""
-    weighted = columns * weight
-    ridge = RIDGE * weight.sum() * np.eye(len(columns))
-    return np.asarray(np.linalg.solve(weighted @ columns.T + ridge, weighted @ y))
-
-
-def partial_out(columns: Floats, y: Floats, weight: Floats) -> Floats:
-    return np.asarray(y - coefficients(columns, y, weight) @ columns)
-
-
 def block_moments(columns: Floats, weight: Floats, block: Codes) -> Floats:
     """Blocks x columns x columns: the weighted sums of products."""
     order = np.argsort(block, kind="stable")

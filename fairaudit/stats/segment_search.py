@@ -14,12 +14,13 @@ run of them in order of slope (Fisher, 1958), so one cumulative sum scores every
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import gammaln
 
-from fairaudit.stats.arrays import Codes, Flags, Floats, divide, totals
+from fairaudit.stats.arrays import Codes, Flags, Floats, totals
 from fairaudit.stats.estimate import BLOCKS, Estimate, jackknife
 from fairaudit.stats.fixed_effects import indicators, widened
 
@@ -99,35 +100,42 @@ class _Runs(NamedTuple):
     penalty: Floats
 
 
-def _runs(columns: Sequence[Column], coarse: bool) -> _Runs:
-    parts, offset = [], 0
-    for j, (_, size, ordered) in enumerate(columns):
-        levels = size - 1
-        start, end = np.triu_indices(levels + 1, 1)
-        open_ended, step = (start == 0) | (end == levels), -(-levels // COARSE_CUTS) if coarse else 1
-        kept = open_ended | (ordered & (start % step == 0) & (end % step == 0))
-        taken = end - start
-        sets = gammaln(levels + 1) - gammaln(taken + 1) - gammaln(levels - taken + 1)
-        # Neighbouring cuts of a number give much the same segment, so they count as a coarse grid would.
-        ranges = np.log(min(levels, COARSE_CUTS)) * np.where(open_ended, 1, 1.5)
-        penalty = 2 * (np.log(len(columns)) + (ranges if ordered else sets))
-        parts.append(np.array([np.full(len(start), j), start + offset, end + offset, penalty])[:, kept])
-        offset += size
-    column, start, end, penalty = np.concatenate(parts, axis=1)
-    return _Runs(column.astype(np.intp), start.astype(np.intp), end.astype(np.intp), penalty)
+@cache
+def _column_runs(levels: int, ordered: bool, sets: bool, coarse: bool) -> tuple[Codes, Codes, Floats]:
+    """Each run's start and end, and the log of the number of conditions like it."""
+    start, end = np.triu_indices(levels + 1, 1)
+    open_ended, taken = (start == 0) | (end == levels), end - start
+    if ordered:
+        step = -(-levels // COARSE_CUTS) if coarse else 1
+        kept = open_ended | ((start % step == 0) & (end % step == 0))
+        # Neighbouring cuts give much the same segment, so they count as a coarse grid would.
+        rivals = np.log(min(levels, COARSE_CUTS)) * np.where(open_ended, 1, 2)
+    else:
+        kept = open_ended if sets else taken == 1
+        rivals = gammaln(levels + 1) - gammaln(taken + 1) - gammaln(levels - taken + 1)
+    return start[kept], end[kept], rivals[kept]
+
+
+def _runs(columns: Sequence[Column], sets: bool, coarse: bool) -> _Runs:
+    each = [_column_runs(size - 1, ordered, sets, coarse) for _, size, ordered in columns]
+    start, end, rivals = (np.concatenate(part) for part in zip(*each, strict=True))
+    column = np.repeat(np.arange(len(columns)), [len(runs[0]) for runs in each])
+    offset = np.cumsum([0, *(size for _, size, _ in columns)])[column]
+    return _Runs(column, start + offset, end + offset, 2 * (np.log(len(columns)) + rivals))
 
 
 class Search:
     """The columns of the rows to be searched. One serves for any number of prices and groups."""
 
-    def __init__(self, columns: Sequence[Column]) -> None:
+    def __init__(self, columns: Sequence[Column], sets: bool = True) -> None:
+        """Without `sets`, a condition on a nominal column names one level."""
         sizes = [column.size for column in columns]
         self.columns, self.starts = columns, np.cumsum([0, *sizes])
         self.dummies = indicators([column.codes for column in columns], sizes)
         self.owner = np.repeat(np.arange(len(columns)), sizes)
         self.nominal = np.repeat([not column.ordered for column in columns], sizes)
         self.nominal[self.starts[1:] - 1] = False
-        self.coarse, self.fine = _runs(columns, coarse=True), _runs(columns, coarse=False)
+        self.coarse, self.fine = _runs(columns, sets, coarse=True), _runs(columns, sets, coarse=False)
 
     def segments(self, y: Floats, x: Floats, weight: Floats, unit: Codes | None = None) -> list[Segment]:
         """The segments in which the slope of `y` on `x` stands out, and then the worst sizeable one.
@@ -228,26 +236,25 @@ class _Scan:
         return segment
 
 
-def measure(terms: Floats, inside: Flags, block: Codes, sign: int, retained: float = 1.0) -> Estimate:
+def measure(
+    y: Floats, x: Floats, weight: Floats, inside: Flags, block: Codes, sign: int, retained: float = 1.0
+) -> Estimate:
     """A segment's slope, and its `excess`, on rows that the search did not see (Cox, 1975).
 
-    `terms` are those rows' `products`. `retained` is as in `stats.fixed_effects.slopes`.
+    `retained` is as in `stats.fixed_effects.slopes`.
 
     >>> row = np.arange(4000)
     >>> x, inside = row % 2 - 0.5, row < 1000
-    >>> terms = products(x * np.where(inside, 0.1, 0.02), x, np.ones(4000))
-    >>> measure(terms, inside, row // 2 % 100, 1).value.round(6)
+    >>> measure(x * np.where(inside, 0.1, 0.02), x, np.ones(4000), inside, row // 2 % 100, 1).value.round(6)
     array([0.1 , 0.08])
     """
     cell = 2 * block.astype(np.intp) + inside
-    sums = np.array([totals(cell, term, 2 * BLOCKS) for term in terms.T]).T.reshape(BLOCKS, 2, -1)
+    sums = np.array([totals(cell, term, 2 * BLOCKS) for term in products(y, x, weight).T])
+    sums = sums.T.reshape(BLOCKS, 2, -1)
 
     def figures(totalled: Floats) -> Floats:
         (outside, own), information = slope(totalled.transpose(2, 1, 0))
-        found = np.column_stack([own, excess(own, outside, sign)])
-        return widened(
-            np.where(divide(information[1], information.sum(axis=0), 0)[:, None] > 1e-9, found, np.nan),
-            retained,
-        )
+        found = np.where(information[1] > NOTHING, [own, excess(own, outside, sign)], np.nan)
+        return widened(found.T, retained)
 
     return jackknife(figures, sums, blocks=np.count_nonzero(sums[:, 1, 0]))
