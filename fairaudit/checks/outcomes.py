@@ -12,6 +12,7 @@ from fairaudit.experience.groups import SMALLEST_SHARE, Groups, count_policies, 
 from fairaudit.experience.losses import Losses, calibration
 from fairaudit.experience.prices import CHARGED, Price
 from fairaudit.portfolio.book import Portfolio
+from fairaudit.portfolio.twins import aligned_within
 from fairaudit.results.codes import Reason
 from fairaudit.results.records import Evidence, NotTested, gather, table, untested
 from fairaudit.stats.arrays import Codes, Floats, cross, divide, totals
@@ -34,8 +35,7 @@ def why_not(book: AuditedBook) -> Iterator[NotTested]:
 def outcomes(book: AuditedBook) -> Evidence:
     portfolio, attributes, prices = book.portfolio, book.attributes, book.prices
     parts = [untested(*why_not(book))]
-    for price in prices:
-        deciles = band(price.values, band_edges(price.values, portfolio.exposure, 10))
+    for price, deciles in zip(prices, _deciles(book), strict=True):
         for groups in attributes:
             parts += [_by_group(book, groups, price), _disparity(groups, price)]
             if price.losses:
@@ -43,6 +43,13 @@ def outcomes(book: AuditedBook) -> Evidence:
                 parts.append(_equalised_odds(portfolio, groups, price, price.losses))
     parts += [_pair(portfolio, first, second, prices) for first, second in combinations(attributes, 2)]
     return gather(parts)
+
+
+def _deciles(book: AuditedBook) -> list[Codes]:
+    """Of each price. Where two prices' bands differ in only a few policies, those keep the first's."""
+    portfolio, groupings = book.portfolio, [groups.codes for groups in book.attributes]
+    first, *rest = (band(p.values, band_edges(p.values, portfolio.exposure, 10)) for p in book.prices)
+    return [first, *(aligned_within(first, each, groupings, portfolio.policy) for each in rest)]
 
 
 def _by_group(book: AuditedBook, groups: Groups, price: Price) -> Evidence:

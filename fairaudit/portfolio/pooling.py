@@ -12,6 +12,7 @@ import polars as pl
 
 from fairaudit.portfolio.book import Attribute
 from fairaudit.portfolio.encode import UNKNOWN, period_factor
+from fairaudit.portfolio.twins import aligned
 from fairaudit.results.records import SMALLEST_CELL
 from fairaudit.stats.arrays import Codes, Flags, count_units
 
@@ -24,10 +25,29 @@ def _nearest(level: int, hosts: Flags) -> int:
 def pool_attributes(
     attributes: Mapping[str, Attribute], policy: Codes | None
 ) -> tuple[dict[str, Attribute], list[dict[str, str]]]:
-    """The attributes; and for the pack, each group that took in a small one."""
-    pooled = {name: pool_groups(attribute, policy) for name, attribute in attributes.items()}
-    hosts = [{"attribute": name, "group": host} for name, (_, groups) in pooled.items() for host in groups]
-    return {name: attribute for name, (attribute, _) in pooled.items()}, hosts
+    """The attributes; and for the pack, each group that took in a small one, and each near twin."""
+    pooled: dict[str, Attribute] = {}
+    notes = []
+    for name, whole in attributes.items():
+        attribute, hosts = pool_groups(whole, policy)
+        notes += [{"attribute": name, "group": host} for host in hosts]
+        for twin in pooled.values():
+            codes = aligned(twin.codes, attribute.codes, policy)
+            if codes is not attribute.codes:
+                attribute = _recoded(attribute, codes)
+                notes.append({"attribute": name, "twin": twin.name})
+        pooled[name] = attribute
+    return pooled, notes
+
+
+def _recoded(attribute: Attribute, codes: Codes) -> Attribute:
+    """A row that changes group takes that group's typical value."""
+    if attribute.values is None:
+        return replace(attribute, codes=codes)
+    typical = np.array(attribute.examples, float).take(codes)
+    return replace(
+        attribute, codes=codes, values=np.where(codes == attribute.codes, attribute.values, typical)
+    )
 
 
 def pool_groups(attribute: Attribute, policy: Codes | None) -> tuple[Attribute, list[str]]:

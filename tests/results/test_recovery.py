@@ -25,6 +25,7 @@ PLANTS = {
     "group": {"gender": pl.when(FIRST).then(pl.lit("X")).otherwise("gender")},
     "unknown": {"origin": pl.when(~FIRST).then("origin")},
     "one_of_two": {"origin": pl.when(FIRST).then(pl.lit("B")).otherwise(pl.lit("A"))},
+    "twin": {"origin": pl.when((pl.col("gender") == "F") != FIRST).then(pl.lit("A")).otherwise(pl.lit("B"))},
     "set_aside": {"price": pl.when(~FIRST).then("price")},
     "tenure": {"tenure": pl.when(FIRST).then(9).otherwise("tenure")},
     "no_tenure": {"tenure": pl.when(~FIRST).then("tenure")},
@@ -161,6 +162,17 @@ def test_a_lone_policy_cannot_be_recovered(plant):
     counted = [rows[TABLES[name].count].min() for name, rows in done.tables.items() if TABLES[name].count]
     assert min(count for count in counted if count is not None) >= 10
     assert done.tables["enbp"]["breaches"][0] == (plant != "no_tenure")
+
+
+def test_two_prices_bands_do_not_give_away_the_claim_of_a_policy_that_changes_band():
+    book = planted("group").with_columns(price=200.0 + pl.int_range(pl.len()), exposure=1.0)
+    # The first policy trades places with one of another group, and every other keeps its band.
+    traded = pl.when(FIRST).then(1_699.0).when(pl.col("price") == 1_699).then(200.0).otherwise("price")
+    genders = pl.when(FIRST).then(pl.lit("F")).when(pl.col("price") == 1_699).then(pl.lit("M"))
+    cells = audit(book.with_columns(premium=1.3 * traded, gender=genders.otherwise("gender"))).tables
+    by_price = cells["multicalibration"].partition_by("price")
+    assert by_price[0]["actual"].sum() > 0
+    assert by_price[0]["actual"].to_list() == by_price[1]["actual"].to_list()
 
 
 @pytest.mark.parametrize("plant", ["one_of_two", "set_aside", "no_tenure", "crossing"])
