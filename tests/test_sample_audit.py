@@ -62,3 +62,26 @@ def test_home() -> None:
         attribute="minority_share", price="charged_premium", basis="controlled"
     )
     assert slope["low"].item() < np.exp(0.015) < slope["high"].item()
+
+
+def test_street() -> None:
+    result = audited("street")
+    tables = result.tables
+    assert set(flagged(result).select("check", "attribute", "subject").rows()) == {
+        ("price_gap", "gender", "charged_premium"),
+        ("adjusted_gap", "gender", "charged_premium"),
+        ("factor", "gender", "bought"),
+        ("enbp", None, "charged_premium"),
+    }
+    steps = tables["price_steps"].filter(group="M")[1:]
+    assert dict(steps.select("step", "step_gap").rows()) == pytest.approx(
+        dict.fromkeys(steps["step"], 1) | {"optimised": 1.18 ** (0.55 - 0.15)}, abs=0.005
+    )
+    assert tables["conclusions"].filter(code="step_adds_gap")["subject"].to_list() == ["optimised"]
+    assert tables["actions"].filter(code="justify_loading")["subject"].to_list() == ["bought"]
+    breaches = tables["enbp_years"].select("year", "enbp_breaches", "enbp_excess").rows()
+    assert breaches == [("2023", 0, 0), ("2024", 150, 1800), ("2025", 0, 0)]
+    assert (result.facts["years"], result.facts["uncovered_claims"]) == (3, 0)
+    # Undeveloped, the last year's claims would be a fifth short.
+    years = tables["years"].filter(attribute="gender").group_by("year").agg(pl.sum("actual", "expected"))
+    assert (years["actual"] / years["expected"]).to_numpy() == pytest.approx(1, abs=0.1)

@@ -10,7 +10,7 @@ from polars.testing import assert_frame_equal
 from fairaudit.models.load import load_models
 from fairaudit.spec.loader import load_spec
 from sample_data import challenger, motor
-from sample_data.generate import home_book, motor_book
+from sample_data.generate import home_book, motor_book, street_book
 
 ROOT = Path(__file__).parents[1]
 SAMPLES = ROOT / "sample_data"
@@ -24,6 +24,12 @@ def explained(book, factor, value):
 def test_the_committed_book_is_what_the_generator_makes(name, generate):
     committed = pl.read_parquet(SAMPLES / f"{name}.parquet").drop("challenger_cost", strict=False)
     assert_frame_equal(committed, generate().with_columns(pl.selectors.enum().cast(pl.String)))
+
+
+def test_the_committed_street_book_is_what_the_generator_makes():
+    book, claims = street_book()
+    assert_frame_equal(pl.read_parquet(SAMPLES / "street.parquet"), book)
+    assert (SAMPLES / "street_claims.csv").read_text("utf-8") == claims.write_csv()
 
 
 def test_the_committed_tariff_is_what_the_generator_makes():

@@ -37,6 +37,7 @@ class LogFormat(StrEnum):
 class Book(StrEnum):
     motor = "motor"
     home = "home"
+    street = "street"
 
 
 SpecFile = Annotated[Path, Argument(metavar="SPEC", help="The audit's YAML spec.")]

@@ -165,7 +165,9 @@ class AttributeSpec(Section):
         "claims. Refused for sex and race.",
     )
     marker: bool = Field(
-        default=False, description="A marker of vulnerability, not a protected attribute: never corrected."
+        default=False,
+        description="A marker such as payment method or deprivation, not a protected attribute. It is never "
+        "corrected. Unless it is a share, it is judged at equal expected cost, where there is one.",
     )
 
     label: Name | None = Field(default=None, description="Its name in the pack, such as `Sex`.")
