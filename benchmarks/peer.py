@@ -9,36 +9,42 @@ import os
 import subprocess
 import sys
 import venv
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 NAME, VERSION = "insurance-fairness", "1.2.2"
-CACHE = Path(__file__).resolve().parents[1] / ".peer_cache" / VERSION
+PINS = {f"{NAME}[pareto]": VERSION}
+CACHE = Path(__file__).resolve().parents[1] / ".peer_cache"
 
 
-def add_peer_option(parser: argparse.ArgumentParser) -> None:
+def add_peer_option(parser: argparse.ArgumentParser, pins: Mapping[str, str] = PINS) -> None:
+    wanted = ", ".join(f"{name} {version}" for name, version in pins.items())
     parser.add_argument(
-        "--peer-python",
-        type=Path,
-        help=f"a Python that has {NAME} {VERSION} (default: install it under {CACHE.parent.name}/)",
+        "--peer-python", type=Path, help=f"a Python that has {wanted} (default: install under {CACHE.name}/)"
     )
 
 
-def peer_python(given: Path | None = None) -> Path:
-    """The interpreter that has the peer: the one given, or else one made on first use."""
-    python = given or CACHE / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-    if given is None and _installed(python) != VERSION:
-        venv.create(CACHE, with_pip=True, clear=True)
-        subprocess.run([python, "-m", "pip", "install", "-q", f"{NAME}[pareto]=={VERSION}"], check=True)
-    if (found := _installed(python)) != VERSION:
-        sys.exit(f"{python} has {f'version {found}' if found else 'no copy'} of {NAME}; {VERSION} is needed.")
+def peer_python(given: Path | None = None, pins: Mapping[str, str] = PINS) -> Path:
+    """The interpreter that has these versions: the one given, or else one made on first use."""
+    folder = CACHE / "-".join(pins.values())
+    python = given or folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    if given is None and any(_installed(python, name) != version for name, version in pins.items()):
+        venv.create(folder, with_pip=True, clear=True)
+        wanted = [f"{name}=={version}" for name, version in pins.items()]
+        subprocess.run([python, "-m", "pip", "install", "-q", *wanted], check=True)
+    for name, version in pins.items():
+        if (found := _installed(python, name)) != version:
+            sys.exit(
+                f"{python} has {f'version {found}' if found else 'no copy'} of {name}; {version} is needed."
+            )
     return python.absolute()
 
 
-def _installed(python: Path) -> str:
+def _installed(python: Path, name: str) -> str:
     if not python.exists():
         return ""
-    ask = f"from importlib.metadata import version; print(version({NAME!r}))"
+    ask = f"from importlib.metadata import version; print(version({name.partition('[')[0]!r}))"
     return subprocess.run([python, "-c", ask], capture_output=True, text=True).stdout.strip()
 
 
