@@ -71,7 +71,7 @@ def _memberships(attributes: Mapping[str, Attribute], rows: Codes) -> list[Float
     for attribute in attributes.values():
         codes = attribute.codes[rows]
         nominal = attribute.kind == "category"
-        found += [1.0 * (codes == g) for g in range(attribute.size)] if nominal else [1.0 * codes]
+        found += [1.0 * (codes == g) for g in range(attribute.size)] if nominal else [codes.astype(float)]
     return found
 
 
