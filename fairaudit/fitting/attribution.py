@@ -13,7 +13,8 @@ import numpy as np
 from fairaudit.experience.groups import Groups
 from fairaudit.fitting.boosting import BOOSTING_ROWS, WIDEST, boost, booster, features
 from fairaudit.fitting.design import Design
-from fairaudit.models.interface import Scored
+from fairaudit.models.explain import checked_contributions
+from fairaudit.models.interface import Model, Scored
 from fairaudit.portfolio.book import Portfolio
 from fairaudit.portfolio.encode import make_factor
 from fairaudit.stats.additive import fit_additive
@@ -82,6 +83,17 @@ def _tables(
     return dict(zip(columns, fit.effects, strict=True)), residual, float(variance)
 
 
+def _own_contributions(
+    portfolio: Portfolio, groups: list[Groups], model: Model
+) -> tuple[Codes, Floats, dict[str, Floats]] | None:
+    """Some rows, their weights and the model's own SHAP values, if it has any that add up to its price."""
+    if not model.explain_rows:
+        return None
+    rows, sample_weight = stratified_rows(portfolio, groups, model.explain_rows)
+    shap = checked_contributions(model, portfolio.frame[rows])
+    return None if shap is None else (rows, sample_weight, shap)
+
+
 def explain_price(
     portfolio: Portfolio,
     design: Design,
@@ -95,15 +107,15 @@ def explain_price(
     A loading is `part_of` a premium, and needs explaining only as closely as the premium would.
     """
     columns, shapes, weight = dict(design.codes), list(design.shapes.values()), design.weight
-    if portfolio.period and not audited.model.explain_rows:
+    own = _own_contributions(portfolio, groups, audited.model)
+    if portfolio.period and not own:
         # Rates that rise over the years would otherwise be put down to whatever grew with them.
         columns[PERIOD] = portfolio.period.codes
         shapes.append((portfolio.period.coding.size, True))
     log_price = np.log(audited.price[: design.rows])
     effects, residual, unexplained = _tables(columns, shapes, log_price, weight)
-    if audited.model.explain_rows:
-        rows, sample_weight = stratified_rows(portfolio, groups, audited.model.explain_rows)
-        shap = audited.model.contributions(portfolio.frame[rows])
+    if own:
+        rows, sample_weight, shap = own
         tables = {name: (columns[name], effects[name]) for name in shap if name in columns}
         extra = {
             name: s - (effects[name].take(columns[name][rows]) if name in columns else 0)
@@ -111,8 +123,9 @@ def explain_price(
         }
         return Explanation(tables, None, rows, sample_weight, extra)
 
+    read = [name for name in audited.model.inputs if name in portfolio.attributes]
     # A price that uses an attribute outright would otherwise be blamed on that attribute's proxies.
-    direct = tuple(name for name in dict.fromkeys(followed) if name not in columns)
+    direct = tuple(name for name in dict.fromkeys([*followed, *read]) if name not in columns)
     for name in direct:
         attribute = portfolio.attributes[name]
         # A price can follow a share or an age within its bands.
