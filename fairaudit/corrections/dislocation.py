@@ -1,0 +1,95 @@
+"""Who a new price moves and how far: by band of change, at the extremes, by group and by rating factor."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import polars as pl
+
+from fairaudit.checks.book import AuditedBook
+from fairaudit.checks.factor_levels import strata
+from fairaudit.corrections.impact import LARGE_MOVE, UNMOVED
+from fairaudit.experience.groups import count_policies
+from fairaudit.portfolio.book import Portfolio
+from fairaudit.results.records import SMALLEST_CELL, Evidence, gather, table
+from fairaudit.stats.arrays import Codes, Floats, cross, divide, totals
+from fairaudit.stats.ranks import band
+
+SIZES = np.array([UNMOVED, 0.05, LARGE_MOVE, 0.20])
+EDGES = np.r_[-SIZES[::-1], SIZES]
+_SPANS = [*(f"{a * 100:g} to {b:.0%}" for a, b in zip(SIZES, SIZES[1:], strict=False)), f"over {SIZES[-1]:.0%}"]
+BANDS = [*(f"down {span}" for span in _SPANS[::-1]), f"within {UNMOVED:.0%}", *(f"up {span}" for span in _SPANS)]
+MOST_FACTOR_ROWS = 1_000_000  # a level's mean change is known well before this, and each factor is a pass
+
+
+def _by_band(method: str, book: AuditedBook, bands: Codes) -> Iterator[pl.DataFrame]:
+    """The whole book, and then each group."""
+    portfolio, size = book.portfolio, len(BANDS)
+    parts: list[tuple[str | None, Codes, tuple[str | None, ...]]] = [(None, np.zeros_like(bands), (None,))]
+    parts += [(groups.name, groups.codes, groups.attribute.labels) for groups in book.attributes]
+    for attribute, codes, labels in parts:
+        cell, cells = cross(codes, bands, size), size * len(labels)
+        exposure = totals(cell, portfolio.exposure, cells).reshape(-1, size)
+        yield table(
+            method=method,
+            attribute=[attribute] * cells,
+            group=[label for label in labels for _ in BANDS],
+            band=BANDS * len(labels),
+            low=np.tile(np.r_[np.nan, EDGES], len(labels)),
+            high=np.tile(np.r_[EDGES, np.nan], len(labels)),
+            policies=count_policies(portfolio, cell, cells),
+            share=divide(exposure, exposure.sum(axis=1, keepdims=True)).ravel(),
+        ).filter(pl.col("policies") > 0).cast({"attribute": pl.String, "group": pl.String})
+
+
+def _extreme(portfolio: Portfolio, moves: Floats) -> float:
+    """The move that ten policies reach, since any larger one is a few customers' own figure."""
+    if portfolio.policy is not None:
+        moves = np.maximum.reduceat(moves, np.flatnonzero(np.diff(portfolio.policy, prepend=-1)))
+    if len(moves) < SMALLEST_CELL:
+        return np.nan
+    return max(float(np.partition(moves, -SMALLEST_CELL)[-SMALLEST_CELL]), 0.0)
+
+
+def _extremes(method: str, portfolio: Portfolio, before: Floats, after: Floats) -> pl.DataFrame:
+    money, exposure = after - before, portfolio.exposure
+    change = money / before
+    return table(
+        method=method,
+        mean_size=exposure @ abs(change) / exposure.sum(),
+        large_moves=exposure @ (abs(change) > LARGE_MOVE) / exposure.sum(),
+        rise=_extreme(portfolio, change),
+        fall=_extreme(portfolio, -change),
+        rise_money=_extreme(portfolio, money),
+        fall_money=_extreme(portfolio, -money),
+    )
+
+
+def _by_factor(book: AuditedBook, prices: Mapping[str, tuple[Floats, Floats]]) -> Iterator[pl.DataFrame]:
+    portfolio = book.portfolio
+    for name, factor in portfolio.factors.items():
+        codes, labels = strata(factor, portfolio.exposure, book.audited.values)
+        policies, codes = count_policies(portfolio, codes, len(labels)), codes[:MOST_FACTOR_ROWS]
+        exposure = portfolio.exposure[:MOST_FACTOR_ROWS]
+        for method, pair in prices.items():
+            before, after = (price[:MOST_FACTOR_ROWS] * exposure for price in pair)
+            rises, falls = after > (1 + LARGE_MOVE) * before, after < (1 - LARGE_MOVE) * before
+            sums = (before, after, exposure, exposure * rises, exposure * falls)
+            was, now, years, up, down = (totals(codes, each, len(labels)) for each in sums)
+            yield table(
+                method=method,
+                factor=name,
+                level=labels,
+                policies=policies,
+                change=divide(now, was) - 1,
+                large_rises=divide(up, years),
+                large_falls=divide(down, years),
+            ).filter(pl.col("policies") >= SMALLEST_CELL)  # a rare level's name could point to its policies
+
+
+def dislocation(book: AuditedBook, prices: Mapping[str, tuple[Floats, Floats]]) -> Evidence:
+    """`prices` holds, by method, the price before and after."""
+    parts = [Evidence({"dislocation_factors": rows}) for rows in _by_factor(book, prices)]
+    for method, (before, after) in prices.items():
+        parts += [Evidence({"dislocation": rows}) for rows in _by_band(method, book, band(after / before - 1, EDGES))]
+        parts.append(Evidence({"dislocation_extremes": _extremes(method, book.portfolio, before, after)}))
+    return gather(parts)

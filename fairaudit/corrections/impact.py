@@ -1,0 +1,59 @@
+"""What it costs to put one price in another's place: accuracy, money moved and customers affected."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fairaudit.experience.groups import policy_blocks
+from fairaudit.experience.losses import Losses
+from fairaudit.experience.prices import Price
+from fairaudit.portfolio.book import Portfolio
+from fairaudit.stats.arrays import Codes, Floats, totals
+from fairaudit.stats.estimate import BLOCKS, Estimate, jackknife
+from fairaudit.stats.ranks import lift_scores
+
+UNMOVED = 0.01  # a price that moves by less than this is neither a win nor a loss
+LARGE_MOVE = 0.10  # the usual line in a dislocation report, past which customers notice
+
+
+@dataclass(frozen=True)
+class Impact:
+    portfolio: Portfolio
+    before: Price
+
+    @cached_property
+    def held(self) -> Losses | None:
+        """The claims on which accuracy is measured, if there are any."""
+        held = self.before.losses.held_out(self.portfolio) if self.before.losses else None
+        return held if held and held.actual.sum() > 0 else None
+
+    @cached_property
+    def _claims(self) -> tuple[Codes, Codes, Floats]:
+        """The rows that claimed, their jackknife blocks, and their lift under the present price."""
+        assert self.held
+        claimed = np.flatnonzero(self.held.actual)
+        lift = lift_scores(self.before.values, self.held.volume, claimed)
+        return claimed, policy_blocks(self.portfolio)[claimed], lift
+
+    def accuracy(self, price: Floats) -> dict[str, Floats | float]:
+        if self.held is None:
+            return {"gini": np.nan, **Estimate(*np.full((4, 1), np.nan)).columns("gini_change")}
+        claimed, blocks, before = self._claims
+        losses, lift = self.held.actual[claimed], lift_scores(price, self.held.volume, claimed)
+        gained, total = (totals(blocks, each, BLOCKS) for each in (losses * (lift - before), losses))
+        return {"gini": losses @ lift / losses.sum(), **jackknife(np.divide, gained, total).columns("gini_change")}
+
+    def moves(self, price: Floats) -> dict[str, float]:
+        exposure, before = self.portfolio.exposure, self.before.values
+        change, years = price - before, exposure.sum()
+        return {
+            "winners": exposure @ (change < -UNMOVED * before) / years,
+            "losers": exposure @ (change > UNMOVED * before) / years,
+            "large_moves": exposure @ (abs(change) > LARGE_MOVE * before) / years,
+            "mean_move": exposure @ abs(change) / years,
+            "moved_total": exposure @ np.maximum(change, 0) / self.portfolio.years,
+        }
+
+    def of(self, price: Floats) -> dict[str, Floats | float]:
+        return {**self.accuracy(price), **self.moves(price)}

@@ -1,0 +1,68 @@
+"""Old against new relativities, beside the mix of groups in each level."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+
+import numpy as np
+
+from fairaudit.corrections.rating_basis import Adjustments, Levels, RatingBasis
+from fairaudit.experience.groups import Groups, count_policies
+from fairaudit.portfolio.book import Portfolio
+from fairaudit.results.records import SMALLEST_CELL, Evidence, gather, table
+from fairaudit.stats.arrays import Floats, cross, divide, totals
+
+UNCHANGED = 5e-5  # under half of a fourth decimal place
+
+
+def widest_group(groups: Groups, price: Floats) -> int:
+    """The compared group whose mean price is furthest from the reference group's."""
+    gaps = np.nan_to_num(abs(groups.against_reference(np.log(groups.means(price)))))
+    return int(np.where(groups.compared, gaps, -1).argmax())
+
+
+def _mix(portfolio: Portfolio, levels: Levels, groups: Groups, group: int) -> Floats:
+    """Each level's mean of an area share, or its exposure in that group.
+
+    To a whole per cent, so that a blank level cannot be had by subtraction from the book's total.
+    """
+    size, values = levels.axis.size, groups.attribute.values
+    if groups.attribute.kind == "share" and values is not None:
+        known = portfolio.exposure * ~np.isnan(values)
+        sums = (totals(levels.slots, each, size) for each in (known * np.nan_to_num(values), known))
+        return divide(*sums).round(2)
+    member = groups.codes == group
+    sides = count_policies(portfolio, cross(levels.slots, member, 2), 2 * size).reshape(-1, 2)
+    share = divide(totals(levels.slots, portfolio.exposure * member, size), levels.exposure)
+    return np.where(sides.min(axis=1) >= SMALLEST_CELL, share.round(2), np.nan)
+
+
+def relativities(
+    basis: RatingBasis, methods: Mapping[str, Adjustments], mixed: Sequence[tuple[Groups, int]]
+) -> Evidence:
+    """`mixed` holds each attribute whose mix is shown, and its group. Rare levels are not listed."""
+
+    @cache
+    def mixes(factor: str) -> dict[str, Floats]:
+        return {f"mix_{g.name}": _mix(basis.portfolio, basis.levels(factor), g, group) for g, group in mixed}
+
+    parts = []
+    for method, adjustments in methods.items():
+        for factor, (old, new) in basis.old_and_new(adjustments).items():
+            levels = basis.levels(factor)
+            shown = np.flatnonzero((abs(new / old - 1) > UNCHANGED) & ~levels.rare)
+            if not len(shown):
+                continue
+            rows = table(
+                method=method,
+                factor=factor,
+                level=[levels.labels[slot] for slot in shown],
+                policies=levels.policies[shown],
+                # Rounded, so that the rare levels' cannot be had by subtraction.
+                exposure=levels.exposure[shown].round(-1 if levels.policies[levels.rare].any() else 6),
+                old=old[shown],
+                new=new[shown],
+                change=(new / old - 1)[shown],
+                **{name: mix[shown] for name, mix in mixes(factor).items()},
+            )
+            parts.append(Evidence({"relativities": rows}))
+    return gather(parts)
