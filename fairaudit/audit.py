@@ -14,9 +14,9 @@ from fairaudit.checks.factor_levels import factor_levels
 from fairaudit.checks.measure import Fits, measure
 from fairaudit.clock import Clock
 from fairaudit.corrections import correct as correction
-from fairaudit.corrections.export_distance import export_distance
+from fairaudit.corrections import tables_out
 from fairaudit.corrections.second_audit import Alternative, second_audit
-from fairaudit.corrections.tariff import Tariff, tariff_for
+from fairaudit.corrections.tariff import Tariff
 from fairaudit.findings.actions import actions
 from fairaudit.findings.conclusions import conclusions
 from fairaudit.findings.diagnosis import diagnose, flagged_factors, new_disparities, recommend
@@ -26,12 +26,12 @@ from fairaudit.findings.statuses import judge
 from fairaudit.models.interface import Scored
 from fairaudit.portfolio.book import Portfolio
 from fairaudit.results.checks import STAGES
-from fairaudit.results.codes import Status
-from fairaudit.results.corrections import SELECTED
+from fairaudit.results.corrections import LEAST_CHANGE, LOADING, SELECTED
 from fairaudit.results.disclosure import protect, protect_facts
 from fairaudit.results.records import AuditResult, Evidence, NotTested, gather
 from fairaudit.results.view import Tables
 from fairaudit.selection import choose as selection
+from fairaudit.spec.parts import same_cover
 from fairaudit.spec.schema import Spec
 from fairaudit.spec.stages import with_prerequisites
 from fairaudit.stats.arrays import Floats
@@ -103,28 +103,39 @@ def _remedies(
         return Evidence(), {}, None
     spec, names = book.spec, [groups.name for groups in book.corrected]
     with clock.step("correction"):
-        red = {factor for attribute, factor in flagged_factors(findings, [Status.red]) if attribute in names}
-        corrected = correction.correct(book, fits, red)
+        corrected = correction.correct(book, fits, findings)
         advice = recommend(findings, names, spec.justifications, spec.sensitivity.principle.measure != "mean")
     with clock.step("pareto"):
-        choice = selection.choose(book, fits, corrected.prices) if "pareto" in stages else selection.Choice()
+        choice = selection.choose(book, fits, corrected) if "pareto" in stages else selection.Choice()
     alternatives = {
-        name: Alternative(c.price, c.balance, c.rule is None) for name, c in corrected.prices.items()
+        name: Alternative(c.price, c.balance, c.needs_protected, c.adjustments)
+        for name, c in corrected.prices.items()
     }
     alternatives |= {SELECTED: choice.pick} if choice.pick else {}
-    tariff = tariff_for(
-        book.audited.name, fits.base.learner, fits.sensitivity.cells, corrected.prices, choice.blend
-    )
+    prices = {name: each.price for name, each in alternatives.items()}
+    prices |= {LOADING: corrected.loading.tabled.price} if corrected.loading else {}
+    with clock.step("correction"):
+        tariff, distances = tables_out.tariff_for(book, corrected, fits.base.learner, alternatives)
+        shown = [LEAST_CHANGE, LOADING, *spec.scenarios, SELECTED, str(advice["method"])]
+        changes = tables_out.changes(book, tariff, prices, shown)
     with clock.step("second_audit"):
-        again = _audit_again(book, fits, alternatives, tariff) if alternatives else Evidence()
+        again = _audit_again(book, fits, alternatives | _other_models(book)) if alternatives else Evidence()
     advised = Evidence(facts={"recommendation": advice} if names else {})
-    evidence = gather([corrected.evidence, advised, choice.evidence, again])
-    return evidence, {name: each.price for name, each in alternatives.items()}, tariff
+    return gather([corrected.evidence, advised, choice.evidence, again, distances, changes]), prices, tariff
 
 
-def _audit_again(
-    book: AuditedBook, fits: Fits, alternatives: Mapping[str, Alternative], tariff: Tariff
-) -> Evidence:
+def _other_models(book: AuditedBook) -> dict[str, Alternative]:
+    """Each model that could take the audited one's place, at that one's total."""
+    audited, exposure, others = book.audited, book.portfolio.exposure, {}
+    for name, model in book.scored.items():
+        alike = model.predicts == audited.predicts and same_cover(book.spec.models, name, audited.name)
+        if alike and name != audited.name:
+            balance = float(exposure @ model.price / (exposure @ audited.values))
+            others[name] = Alternative(model.price / balance, balance, bool(model.flips))
+    return others
+
+
+def _audit_again(book: AuditedBook, fits: Fits, alternatives: Mapping[str, Alternative]) -> Evidence:
     price, fit = book.audited, fits.sensitivity
     every = {price.name: Alternative(price.values, 1.0, bool(fits.audited.flips)), **alternatives}
     second = second_audit(book.portfolio, book.attributes, price, every, fit.estimate, fit.distribution)
@@ -133,9 +144,7 @@ def _audit_again(
     verdicts = pl.concat(_judge(book, Evidence(checks=family)) for family in families)
     corrected = [groups.name for groups in book.corrected]
     disparities = new_disparities(verdicts, price.name, corrected, second.tables["corrections"])
-    blind = {name: each.price for name, each in alternatives.items() if not each.needs_protected}
-    distance = export_distance(book.portfolio, tariff, book.scored, blind)
-    return gather([Evidence({**second.tables, "second_audit": disparities}), distance])
+    return Evidence({**second.tables, "second_audit": disparities})
 
 
 def _publish(book: AuditedBook, findings: pl.DataFrame, evidence: Evidence) -> AuditResult:

@@ -15,7 +15,7 @@ MOST_LEVELS = 12
 BANDS = 5
 
 
-def _strata(factor: Factor, exposure: Floats, price: Floats) -> tuple[Codes, list[str]]:
+def strata(factor: Factor, exposure: Floats, price: Floats) -> tuple[Codes, list[str]]:
     """The factor's own levels; or, where it has many, fifths of them in order of value or of price."""
     coding = factor.coding
     mass = totals(factor.codes, exposure, coding.size)
@@ -44,20 +44,20 @@ def factor_levels(
     parts = []
     for attribute, name in flagged:
         groups, factor = attributes[attribute], portfolio.factors[name]
-        strata, labels = _strata(factor, portfolio.exposure, price.values)
+        stratum, labels = strata(factor, portfolio.exposure, price.values)
         by_level = table(
             attribute=attribute,
             factor=name,
             level=[label for label in labels for _ in range(groups.size)],
             group=groups.attribute.labels * len(labels),
-            **calibration(portfolio, price.losses, price.values, groups, strata).columns(),
+            **calibration(portfolio, price.losses, price.values, groups, stratum).columns(),
         )
         # With each stratum's price put right first, what is left is a difference within the strata.
         level = divide(
-            totals(strata, price.losses.capped), totals(strata, price.values * price.losses.volume), 0
+            totals(stratum, price.losses.capped), totals(stratum, price.values * price.losses.volume), 0
         )
         within = calibration(
-            portfolio, price.losses, price.values * np.maximum(level, 1e-9).take(strata), groups
+            portfolio, price.losses, price.values * np.maximum(level, 1e-9).take(stratum), groups
         )
         summary = groups.table(factor=name, **within.estimate.columns("relative_ae"), judged=groups.judged)
         parts.append(Evidence({"factor_levels": by_level, "within_factor": summary}))

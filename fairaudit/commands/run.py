@@ -124,7 +124,7 @@ def run(
 
             with clock.step("export"):
                 draft = drafts["--export"]
-                exported = write_export(settings, result, audit.portfolio, audit.scored, audit.tariff, draft)
+                exported = write_export(settings, audit.portfolio, audit.scored, audit.tariff, draft)
                 seal(draft, replace(manifest, kind="export", inputs={}))
             if problem := refusal(exported, "selected"):
                 warnings.append(f"The export has no selected price. {problem.cause} {problem.remedy}")

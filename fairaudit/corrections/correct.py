@@ -1,24 +1,34 @@
 """The correction stage: makes every alternative price that the book allows."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+
+import polars as pl
 
 from fairaudit.checks.book import AuditedBook
 from fairaudit.checks.measure import Fits
 from fairaudit.checks.sensitivity import lack_of_claims
 from fairaudit.corrections.adjustments import adjustments
 from fairaudit.corrections.cost import cost_corrections
+from fairaudit.corrections.impact import Impact
+from fairaudit.corrections.least_change import Remedy, least_change, least_change_to_loading
+from fairaudit.corrections.rating_basis import RatingBasis, Tabled, rating_basis
 from fairaudit.corrections.refits import refits
+from fairaudit.corrections.scenarios import factor_drops, scenarios
 from fairaudit.corrections.tariff import Correction
-from fairaudit.results.codes import Reason
-from fairaudit.results.corrections import CORRECTIONS, family
+from fairaudit.findings.diagnosis import flagged_factors
+from fairaudit.results.codes import Reason, Status
+from fairaudit.results.corrections import CORRECTIONS, LEAST_CHANGE, family
 from fairaudit.results.records import Evidence, NotTested, gather, untested
+from fairaudit.stats.arrays import Floats
 
 
 @dataclass(frozen=True)
 class Corrected:
     evidence: Evidence = field(default_factory=Evidence)
     prices: dict[str, Correction] = field(default_factory=dict)
+    basis: RatingBasis | None = None  # of every price that is a table
+    loading: Remedy | None = None  # corrects the premium, and so is no alternative to the audited price
 
 
 def why_not(book: AuditedBook) -> Iterator[NotTested]:
@@ -30,23 +40,55 @@ def why_not(book: AuditedBook) -> Iterator[NotTested]:
     elif len(book.corrected) == 1:
         yield NotTested("kl_barycentre", Reason.one_attribute)
     if not book.design.blind:
-        yield from (NotTested(method, Reason.no_factors) for method in family("refit"))
+        yield from (NotTested(method, Reason.no_factors) for method in (LEAST_CHANGE, *family("refit")))
     if book.audited.losses is None:
         yield NotTested("multicalibrated", Reason.no_claims)
 
 
-def correct(book: AuditedBook, fits: Fits, red: Collection[str]) -> Corrected:
-    """`red` holds the factors that are red for an attribute that is open to correction."""
-    foreseen = untested(*why_not(book))
-    if not book.corrected:
+def basis_for(book: AuditedBook, blind: Floats) -> RatingBasis:
+    model = book.scored[book.audited.name].model
+    return rating_basis(book.portfolio, book.design, model, book.audited.values, blind)
+
+
+def correct(book: AuditedBook, fits: Fits, findings: pl.DataFrame) -> Corrected:
+    foreseen, spec = untested(*why_not(book)), book.spec
+    if not (book.corrected or spec.scenarios or spec.remedy.targets):
         return Corrected(foreseen)
+    basis = basis_for(book, fits.base.price)
+    what_ifs = scenarios(basis, spec)  # first, since a level may be misspelt
+    named = {groups.name: groups for groups in book.attributes}
+    parts = [
+        foreseen,
+        factor_drops(basis, named, flagged_factors(findings), Impact(book.portfolio, book.audited)),
+    ]
+    prices, loading = {}, None
+    if book.design.blind:
+        remedy, loading = least_change(book, basis, findings), least_change_to_loading(book, findings)
+        prices[LEAST_CHANGE] = _as_correction(remedy.tabled)
+        parts += [remedy.evidence, loading.evidence if loading else Evidence()]
+    for some, evidence in _estimated(book, fits, findings) if book.corrected else ():
+        prices |= {CORRECTIONS[name].name: each for name, each in some.items()}
+        parts.append(evidence)
+    prices |= {name: _as_correction(tabled) for name, tabled in what_ifs.items()}
+    return Corrected(gather(parts), prices, basis, loading)
+
+
+def _as_correction(tabled: Tabled) -> Correction:
+    return Correction(tabled.price, 1 / tabled.adjustments.base, adjustments=tabled.adjustments)
+
+
+def _estimated(
+    book: AuditedBook, fits: Fits, findings: pl.DataFrame
+) -> list[tuple[dict[str, Correction], Evidence]]:
+    """The corrections that rest on the audit's own fits."""
+    names = [groups.name for groups in book.corrected]
+    red = {factor for attribute, factor in flagged_factors(findings, [Status.red]) if attribute in names}
     fit, made = fits.sensitivity, []
     if fit.estimate and fit.distribution:
         made.append(cost_corrections(fit.estimate, fit.distribution, book.spec.correction))
     else:
         made.append(({}, untested(*(NotTested(method, fit.reason) for method in family("cost")))))
     if book.design.blind:
-        made.append(refits(book.portfolio, book.design, book.corrected, book.audited, fit.cells, set(red)))
+        made.append(refits(book.portfolio, book.design, book.corrected, book.audited, fit.cells, red))
     made.append(adjustments(book.design, book.corrected, book.audited))
-    prices = {CORRECTIONS[name].name: each for some, _ in made for name, each in some.items()}
-    return Corrected(gather([foreseen, *(evidence for _, evidence in made)]), prices)
+    return made

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fairaudit.corrections.tariff import CellRule, Correction
+from fairaudit.corrections.tariff import Correction
 from fairaudit.fitting.best_estimate import BestEstimate
 from fairaudit.fitting.loss_distribution import LossDistribution
 from fairaudit.results.codes import Reason
@@ -23,10 +23,8 @@ def cost_corrections(
 
     def balanced(relativity: Floats) -> Correction:
         reached = float(cells.base_total @ relativity)
-        rule = CellRule(relativity * total / reached)
-        return Correction(
-            rule.price(cells.base, cells.cell), reached / float(cells.base_total @ distribution.premium), rule
-        )
+        price = cells.base * (relativity * total / reached).take(cells.cell)
+        return Correction(price, reached / float(cells.base_total @ distribution.premium))
 
     marginal = marginal_premium(distribution.premium, distribution.sensitivity)
     corrections = {
@@ -58,8 +56,12 @@ def cost_corrections(
 def _discrimination_free(estimate: BestEstimate, settings: CorrectionSpec) -> Correction:
     cells, base = estimate.cells, estimate.cells.base_total
     total, years = base.sum(), cells.exposure.sum()
-    rule = CellRule(*rebalanced(estimate.cost, cells.shares, base, years, total, settings.rebalance))
-    return Correction(rule.price(cells.base, cells.cell), base @ estimate.fair / total, rule)
+    relativity, flat = rebalanced(estimate.cost, cells.shares, base, years, total, settings.rebalance)
+    scaled = cells.base * relativity.take(cells.cell)
+    # A flat reduction could take a very small price below nil.
+    return Correction(
+        np.maximum(scaled + flat, scaled / 100) if flat else scaled, base @ estimate.fair / total
+    )
 
 
 def _certificate(

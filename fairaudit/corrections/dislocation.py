@@ -1,5 +1,6 @@
 """Who a new price moves and how far: by band of change, at the extremes, by group and by rating factor."""
 
+import itertools
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -16,8 +17,15 @@ from fairaudit.stats.ranks import band
 
 SIZES = np.array([UNMOVED, 0.05, LARGE_MOVE, 0.20])
 EDGES = np.r_[-SIZES[::-1], SIZES]
-_SPANS = [*(f"{a * 100:g} to {b:.0%}" for a, b in zip(SIZES, SIZES[1:], strict=False)), f"over {SIZES[-1]:.0%}"]
-BANDS = [*(f"down {span}" for span in _SPANS[::-1]), f"within {UNMOVED:.0%}", *(f"up {span}" for span in _SPANS)]
+_SPANS = [
+    *(f"{a * 100:g} to {b:.0%}" for a, b in itertools.pairwise(SIZES)),
+    f"over {SIZES[-1]:.0%}",
+]
+BANDS = [
+    *(f"down {span}" for span in _SPANS[::-1]),
+    f"within {UNMOVED:.0%}",
+    *(f"up {span}" for span in _SPANS),
+]
 MOST_FACTOR_ROWS = 1_000_000  # a level's mean change is known well before this, and each factor is a pass
 
 
@@ -29,16 +37,20 @@ def _by_band(method: str, book: AuditedBook, bands: Codes) -> Iterator[pl.DataFr
     for attribute, codes, labels in parts:
         cell, cells = cross(codes, bands, size), size * len(labels)
         exposure = totals(cell, portfolio.exposure, cells).reshape(-1, size)
-        yield table(
-            method=method,
-            attribute=[attribute] * cells,
-            group=[label for label in labels for _ in BANDS],
-            band=BANDS * len(labels),
-            low=np.tile(np.r_[np.nan, EDGES], len(labels)),
-            high=np.tile(np.r_[EDGES, np.nan], len(labels)),
-            policies=count_policies(portfolio, cell, cells),
-            share=divide(exposure, exposure.sum(axis=1, keepdims=True)).ravel(),
-        ).filter(pl.col("policies") > 0).cast({"attribute": pl.String, "group": pl.String})
+        yield (
+            table(
+                method=method,
+                attribute=[attribute] * cells,
+                group=[label for label in labels for _ in BANDS],
+                band=BANDS * len(labels),
+                low=np.tile(np.r_[np.nan, EDGES], len(labels)),
+                high=np.tile(np.r_[EDGES, np.nan], len(labels)),
+                policies=count_policies(portfolio, cell, cells),
+                share=divide(exposure, exposure.sum(axis=1, keepdims=True)).ravel(),
+            )
+            .filter(pl.col("policies") > 0)
+            .cast({"attribute": pl.String, "group": pl.String})
+        )
 
 
 def _extreme(portfolio: Portfolio, moves: Floats) -> float:
@@ -90,6 +102,9 @@ def dislocation(book: AuditedBook, prices: Mapping[str, tuple[Floats, Floats]]) 
     """`prices` holds, by method, the price before and after."""
     parts = [Evidence({"dislocation_factors": rows}) for rows in _by_factor(book, prices)]
     for method, (before, after) in prices.items():
-        parts += [Evidence({"dislocation": rows}) for rows in _by_band(method, book, band(after / before - 1, EDGES))]
+        parts += [
+            Evidence({"dislocation": rows})
+            for rows in _by_band(method, book, band(after / before - 1, EDGES))
+        ]
         parts.append(Evidence({"dislocation_extremes": _extremes(method, book.portfolio, before, after)}))
     return gather(parts)

@@ -54,7 +54,16 @@ class GapProblem:
     @cached_property
     def attribute(self) -> Codes:
         """Of each gap."""
-        return np.repeat(np.arange(len(self.attributes)), [g.compared.sum() for g in self.attributes])
+        return np.repeat(
+            np.arange(len(self.attributes)), np.array([g.compared.sum() for g in self.attributes], int)
+        )
+
+    @cached_property
+    def labels(self) -> list[tuple[str, str]]:
+        """Each gap's attribute and group."""
+        return [
+            (groups.name, label) for groups in self.attributes for label in groups.labels(groups.compared)
+        ]
 
     def contrast(self, values: Floats, log: bool = True) -> Floats:
         """For each gap, the group's mean against the reference group's."""

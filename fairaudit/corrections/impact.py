@@ -42,7 +42,10 @@ class Impact:
         claimed, blocks, before = self._claims
         losses, lift = self.held.actual[claimed], lift_scores(price, self.held.volume, claimed)
         gained, total = (totals(blocks, each, BLOCKS) for each in (losses * (lift - before), losses))
-        return {"gini": losses @ lift / losses.sum(), **jackknife(np.divide, gained, total).columns("gini_change")}
+        return {
+            "gini": losses @ lift / losses.sum(),
+            **jackknife(np.divide, gained, total).columns("gini_change"),
+        }
 
     def moves(self, price: Floats) -> dict[str, float]:
         exposure, before = self.portfolio.exposure, self.before.values

@@ -52,7 +52,9 @@ def _rungs(
         )
 
 
-def ladder(problem: GapProblem, flagged: Flags, limit: Floats, impact: Impact, paid: Price) -> pl.DataFrame | None:
+def ladder(
+    problem: GapProblem, flagged: Flags, limit: Floats, impact: Impact, paid: Price
+) -> pl.DataFrame | None:
     """Closes one attribute's `flagged` gaps at a time, while every other gap stays within its `limit`."""
     rows = [
         row

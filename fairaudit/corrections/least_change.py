@@ -48,7 +48,9 @@ def _aims(book: AuditedBook, problem: GapProblem, flagged: Sequence[str], amber:
         for g in problem.attributes
     ]
     shown = np.concatenate([np.zeros(0, bool), *clear])
-    asked = np.array([book.spec.remedy.targets.get(g.name, np.nan) for g in problem.attributes])[problem.attribute]
+    asked = np.array([book.spec.remedy.targets.get(g.name, np.nan) for g in problem.attributes])[
+        problem.attribute
+    ]
     target = np.where(np.isnan(asked) & shown, INSIDE_AMBER * amber, asked)
     # Holding a wide gap exactly would bend the tables to offset noise, so it has a little room.
     room = np.where(gaps < amber, np.minimum((amber - gaps) / 2, ALLOWANCE), ALLOWANCE)
@@ -68,7 +70,9 @@ def _default_factors(
     chosen: set[str] = set()
     for k, groups in enumerate(problem.attributes):
         if (own := to_close & (problem.attribute == k)).any():
-            flagged = {name for attribute, name in blamed if attribute == groups.name and name in problem.factors}
+            flagged = {
+                name for attribute, name in blamed if attribute == groups.name and name in problem.factors
+            }
             chosen |= flagged or set(_carriers(problem, own, amber))
     return [name for name in problem.factors if name in chosen]
 
@@ -96,7 +100,9 @@ def _report(method: str, problem: GapProblem, aims: _Aims, closed: Closed) -> Ev
         nearest=closed.nearest,
         binds=closed.binds,
     )
-    return Evidence({"remedy": summary} | ({"remedy_gaps": by_gap.cast({"binds": pl.String})} if gaps else {}))
+    return Evidence(
+        {"remedy": summary} | ({"remedy_gaps": by_gap.cast({"binds": pl.String})} if gaps else {})
+    )
 
 
 def _remedy(
@@ -108,7 +114,10 @@ def _remedy(
     blamed: Sequence[tuple[str, str]],
     amber: float,
 ) -> Remedy:
-    settings, open_to_change = book.spec.remedy, [name for name in basis.factors if name not in book.permitted]
+    settings, open_to_change = (
+        book.spec.remedy,
+        [name for name in basis.factors if name not in book.permitted],
+    )
     judged = [g for g in book.attributes if not g.attribute.permitted and g.shown[g.attribute.reference]]
     every = GapProblem(basis, judged, open_to_change)
     aims = _aims(book, every, flagged, amber)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import zip_longest
 
 import numpy as np
 
@@ -15,8 +16,9 @@ from fairaudit.portfolio.book import Factor, Portfolio
 from fairaudit.portfolio.encode import band_labels
 from fairaudit.results.records import SMALLEST_CELL
 from fairaudit.stats.additive import fit_additive
-from fairaudit.stats.arrays import Codes, Flags, Floats, totals
+from fairaudit.stats.arrays import Codes, Flags, Floats, divide, totals
 
+SPECIAL = ("(other)", "(missing)")  # the last two slots of every axis
 NO_EFFECT = 1e-6  # a fitted log relativity below this is rounding
 
 
@@ -59,11 +61,15 @@ class Levels:
     def labels(self) -> list[str]:
         edges = np.array(self.axis.edges, float)
         own = band_labels(edges, whole=False) if len(edges) else self.axis.levels
-        return [*own, "(other)", "(missing)"]
+        return [theirs or ours for theirs, ours in zip_longest(self.axis.labels, (*own, *SPECIAL))]
 
 
 def columns_of(term: Term) -> tuple[str, ...]:
     return tuple(axis.column for axis in term.axes)
+
+
+def _one_way(terms: Sequence[Term]) -> dict[str, Floats]:
+    return {term.axes[0].column: term.relativities for term in terms if len(term.axes) == 1}
 
 
 @dataclass(frozen=True)
@@ -74,6 +80,7 @@ class RatingBasis:
     axes: Mapping[str, Axis]
     factors: tuple[str, ...]  # the rating factors among those
     table: RatingTable | None = None  # where the price is one rating table
+    audited: RatingTable | None = None  # that table as the firm has it, with any corrected attribute
     cost: Floats | None = None  # where the effects are those of the price's loading over this
     _levels: dict[str, Levels] = field(default_factory=dict)
 
@@ -89,7 +96,7 @@ class RatingBasis:
     def relativities(self) -> dict[str, Floats]:
         """By factor and slot: the firm's own, or else the price's additive fit. NaN where none is rated."""
         if self.table:
-            return {t.axes[0].column: t.relativities for t in self.table.terms if len(t.axes) == 1}
+            return _one_way(self.table.terms)
         sample, weight = slice(self.rows), self.portfolio.exposure[: self.rows]
         logs = np.log(self.price[sample] / (1 if self.cost is None else self.cost[sample]))
         slots = np.array([self.levels(name).slots[sample] for name in self.axes], np.int32)
@@ -105,29 +112,59 @@ class RatingBasis:
 
     def effect(self, name: str) -> Floats:
         """Each level's log relativity, less the mean of those over the book's exposure."""
-        logs = np.log(self.relativities[name])
+        logs = np.log(np.where(self.rates(name), self.relativities[name], np.nan))
         effect = np.nan_to_num(logs - np.average(np.nan_to_num(logs), weights=self.levels(name).exposure))
         return np.where(abs(effect) > NO_EFFECT, effect, 0)
 
-    def changed(self, changes: Mapping[str, Floats], pairs: Sequence[Term] = ()) -> Tabled:
-        """The price after these changes in log relativity, and multipliers of pairs, at the same total."""
-        changes = {name: change for name, change in changes.items() if change.any()}
-        if not (changes or pairs):
+    def rates(self, name: str) -> Flags:
+        return self.relativities[name] > 0
+
+    def multipliers(self, adjustments: Adjustments, rows: slice = slice(None)) -> Floats:
+        frame = self.portfolio.frame[rows]
+        product = np.full(frame.height, adjustments.base)
+        for term in adjustments.terms:
+            if len(term.axes) == 1:
+                product *= term.relativities.take(self.levels(term.axes[0].column).slots[rows])
+            else:
+                product *= term.relativities[tuple(axis.slots(frame, axis.column) for axis in term.axes)]
+        return product
+
+    def adjustments(self, changes: Mapping[str, Floats], base: float = 1.0) -> Adjustments:
+        """From changes in log relativity."""
+        unrated = {name: 0 * self.relativities[name] for name, change in changes.items() if change.any()}
+        return Adjustments(
+            base, tuple(Term((self.axes[n],), np.exp(changes[n]) + unrated[n]) for n in unrated)
+        )
+
+    def balanced(self, terms: Sequence[Term]) -> Tabled:
+        """The price with these multipliers, and the base that keeps its total."""
+        if not terms:
             return Tabled(self.price, Adjustments())
-        price, terms = self.price.copy(), []
-        for name, change in changes.items():
-            price *= np.exp(change).take(self.levels(name).slots)
-            rated = ~np.isnan(self.relativities[name])
-            terms.append(Term((self.axes[name],), np.where(rated, np.exp(change), np.nan)))
-        for pair in pairs:
-            price *= self.multipliers(pair)
+        price = self.multipliers(Adjustments(1.0, tuple(terms)))
+        price *= self.price
         base = float(self.portfolio.exposure @ self.price / (self.portfolio.exposure @ price))
         price *= base
-        return Tabled(price, Adjustments(base, (*terms, *pairs)))
+        return Tabled(price, Adjustments(base, tuple(terms)))
 
-    def multipliers(self, term: Term) -> Floats:
-        slots = tuple(axis.slots(self.portfolio.frame, axis.column) for axis in term.axes)
-        return np.asarray(term.relativities[slots])
+    def changed(self, changes: Mapping[str, Floats], pairs: Sequence[Term] = ()) -> Tabled:
+        return self.balanced([*self.adjustments(changes).terms, *pairs])
+
+    def from_audited(self, adjustments: Adjustments) -> Adjustments:
+        """The same price as a change to the firm's own table, which may rate a corrected attribute."""
+        if not (self.table and self.audited):
+            return adjustments
+        new = adjustments.applied_to(self.table)
+        pairs = zip(self.audited.terms, new.terms, strict=True)
+        ratios = (Term(old.axes, divide(term.relativities, old.relativities, 1)) for old, term in pairs)
+        return Adjustments(
+            new.base / self.audited.base, tuple(t for t in ratios if (abs(t.relativities - 1) > 0).any())
+        )
+
+    def old_and_new(self, adjustments: Adjustments) -> dict[str, tuple[Floats, Floats]]:
+        """The relativities of each factor whose own table changes."""
+        moved = _one_way(self.from_audited(adjustments).terms)
+        old = _one_way(self.audited.terms) if self.audited else self.relativities
+        return {name: (old[name], old[name] * change) for name, change in moved.items()}
 
     def weakened(self, kept: Mapping[str, float]) -> tuple[dict[str, Floats], list[Term]]:
         """The changes that leave each factor a share of its log relativities, in its interactions too.
@@ -141,7 +178,7 @@ class RatingBasis:
             if len(term.axes) == 1 or share == 1:
                 continue
             pairs.append(Term(term.axes, term.relativities ** (share - 1)))
-            lost = -np.log(self.multipliers(pairs[-1])) * self.portfolio.exposure
+            lost = -np.log(self.multipliers(Adjustments(1.0, (pairs[-1],)))) * self.portfolio.exposure
             for name in (name for name in columns_of(term) if name not in kept):
                 levels = self.levels(name)
                 mean = totals(levels.slots, lost, levels.axis.size) / np.where(
@@ -166,7 +203,12 @@ def _axis(portfolio: Portfolio, factor: Factor, edges: Sequence[float]) -> Axis:
         return Axis(coding.name, edges=tuple(edges or coding.edges or ()))
     held = count_policies(portfolio, factor.codes, coding.size) >= SMALLEST_CELL
     return Axis(
-        coding.name, tuple(label for label, kept in zip(coding.labels[:-1], held, strict=False) if kept)
+        coding.name,
+        tuple(
+            label
+            for label, kept in zip(coding.labels[:-1], held, strict=False)
+            if kept and label.casefold() not in SPECIAL
+        ),
     )
 
 
@@ -206,4 +248,4 @@ def rating_basis(
         name for name, attribute in portfolio.attributes.items() if attribute.corrected and name in axes
     ]
     flat = basis.changed(*basis.weakened(dict.fromkeys(barred, 0.0)))
-    return replace(basis, price=flat.price, table=flat.adjustments.applied_to(model))
+    return replace(basis, price=flat.price, table=flat.adjustments.applied_to(model), audited=model)

@@ -39,7 +39,7 @@ def refits(
     def refit(factors: Sequence[str], importance: Floats | None = None) -> Correction:
         learner, fitted = fit(design, factors, importance=importance)
         scale = total / float(exposure @ fitted)
-        return Correction(fitted * scale, learner.drift, learner.scaled(scale))
+        return Correction(fitted * scale, learner.drift)
 
     corrections, parts = {}, []
     if cells:

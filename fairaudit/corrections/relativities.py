@@ -1,11 +1,11 @@
 """Old against new relativities, beside the mix of groups in each level."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
 
 import numpy as np
 
-from fairaudit.corrections.rating_basis import Adjustments, Levels, RatingBasis
+from fairaudit.corrections.rating_basis import Levels
+from fairaudit.corrections.tariff import TablesOut
 from fairaudit.experience.groups import Groups, count_policies
 from fairaudit.portfolio.book import Portfolio
 from fairaudit.results.records import SMALLEST_CELL, Evidence, gather, table
@@ -36,22 +36,18 @@ def _mix(portfolio: Portfolio, levels: Levels, groups: Groups, group: int) -> Fl
     return np.where(sides.min(axis=1) >= SMALLEST_CELL, share.round(2), np.nan)
 
 
-def relativities(
-    basis: RatingBasis, methods: Mapping[str, Adjustments], mixed: Sequence[tuple[Groups, int]]
-) -> Evidence:
+def relativities(methods: Mapping[str, TablesOut], mixed: Sequence[tuple[Groups, int]]) -> Evidence:
     """`mixed` holds each attribute whose mix is shown, and its group. Rare levels are not listed."""
-
-    @cache
-    def mixes(factor: str) -> dict[str, Floats]:
-        return {f"mix_{g.name}": _mix(basis.portfolio, basis.levels(factor), g, group) for g, group in mixed}
-
-    parts = []
-    for method, adjustments in methods.items():
-        for factor, (old, new) in basis.old_and_new(adjustments).items():
+    parts, mixes = [], {}
+    for method, tables in methods.items():
+        basis = tables.basis
+        for factor, (old, new) in basis.old_and_new(tables.adjustments).items():
             levels = basis.levels(factor)
-            shown = np.flatnonzero((abs(new / old - 1) > UNCHANGED) & ~levels.rare)
+            shown = np.flatnonzero((abs(divide(new, old) - 1) > UNCHANGED) & ~levels.rare)
             if not len(shown):
                 continue
+            if (key := (id(basis), factor)) not in mixes:
+                mixes[key] = {f"mix_{g.name}": _mix(basis.portfolio, levels, g, group) for g, group in mixed}
             rows = table(
                 method=method,
                 factor=factor,
@@ -61,8 +57,8 @@ def relativities(
                 exposure=levels.exposure[shown].round(-1 if levels.policies[levels.rare].any() else 6),
                 old=old[shown],
                 new=new[shown],
-                change=(new / old - 1)[shown],
-                **{name: mix[shown] for name, mix in mixes(factor).items()},
+                change=new[shown] / old[shown] - 1,
+                **{name: mix[shown] for name, mix in mixes[key].items()},
             )
             parts.append(Evidence({"relativities": rows}))
     return gather(parts)

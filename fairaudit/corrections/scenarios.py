@@ -25,7 +25,9 @@ def _slots(basis: RatingBasis, factor: str, names: Sequence[str], place: str) ->
         if slots[k] is None or not basis.rates(factor)[slots[k]]:
             held = "" if basis.table else f" with {SMALLEST_CELL} or more policies"
             known = [label for label, rated in zip(levels.labels, basis.rates(factor), strict=True) if rated]
-            problems.append(Problem(place, f"'{factor}' has no level '{name}'{held}.", did_you_mean(name, known)))
+            problems.append(
+                Problem(place, f"'{factor}' has no level '{name}'{held}.", did_you_mean(name, known))
+            )
         elif slots[k] in slots[:k]:
             cause = f"The level '{levels.labels[slots[k] or 0]}' is listed twice."
             problems.append(Problem(place, cause, "Merge each level once."))
@@ -47,7 +49,9 @@ def _scenario(basis: RatingBasis, spec: Spec, name: str, asked: ScenarioSpec) ->
     portfolio = basis.portfolio
     for change, factors in asked:
         # A corrected attribute has no effect in the basis, so it is dropped already.
-        for factor in (f for f in factors if f not in basis.factors and not (change == "drop" and f in spec.protected)):
+        for factor in (
+            f for f in factors if f not in basis.factors and not (change == "drop" and f in spec.protected)
+        ):
             cause = f"The price does not rate on '{factor}', so there is no table to change."
             if factor in spec.protected and not spec.protected[factor].permitted:
                 cause = f"'{factor}' is protected, so every scenario drops it."
@@ -58,7 +62,9 @@ def _scenario(basis: RatingBasis, spec: Spec, name: str, asked: ScenarioSpec) ->
         place = spec.where("scenarios", name, "merge", factor)
         slots = iter(_slots(basis, factor, [level for each in sets for level in each], place))
         effect, premium = basis.effect(factor), portfolio.exposure * basis.price
-        merged = _merged(basis.levels(factor), premium, effect, ([next(slots) for _ in each] for each in sets))
+        merged = _merged(
+            basis.levels(factor), premium, effect, ([next(slots) for _ in each] for each in sets)
+        )
         changes[factor] = changes.get(factor, 0) + kept.get(factor, 1) * (merged - effect)
     for factor, (low, high) in asked.cap.items():
         effect = basis.effect(factor)

@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fairaudit.experience.groups import Groups, policy_blocks
+from fairaudit.corrections.impact import UNMOVED, Impact
+from fairaudit.corrections.rating_basis import Adjustments
+from fairaudit.experience.groups import Groups
 from fairaudit.experience.losses import calibration
 from fairaudit.experience.prices import Price
 from fairaudit.fitting.best_estimate import BestEstimate
@@ -15,16 +17,14 @@ from fairaudit.portfolio.book import Portfolio
 from fairaudit.results.records import SMALLEST_CELL, Evidence, gather, table
 from fairaudit.stats.arrays import Codes, Floats, cross, divide, totals
 from fairaudit.stats.blends import WORKERS
-from fairaudit.stats.estimate import BLOCKS, Estimate, jackknife
-from fairaudit.stats.ranks import band, band_edges, group_unfairness, lift_scores, poisson_deviance
-
-UNMOVED = 0.01  # a price that moves by less than this is neither a win nor a loss
+from fairaudit.stats.ranks import band, band_edges, group_unfairness, poisson_deviance
 
 
 class Alternative(NamedTuple):
     price: Floats
     balance: float
     needs_protected: bool
+    adjustments: Adjustments | None = None  # where it is a table already
 
 
 def second_audit(
@@ -35,28 +35,11 @@ def second_audit(
     estimate: BestEstimate | None,
     distribution: LossDistribution | None,
 ) -> Evidence:
-    exposure, held = portfolio.exposure, audited.losses.held_out(portfolio) if audited.losses else None
-    if held and held.actual.sum() > 0:
-        claimed = np.flatnonzero(held.actual)
-        blocks, losses = policy_blocks(portfolio)[claimed], held.actual[claimed]
-        before = lift_scores(audited.values, held.volume, claimed)
-
-    def accuracy(price: Floats) -> dict[str, Floats | float]:
-        if not (held and held.actual.sum() > 0):
-            return {
-                "gini": np.nan,
-                **Estimate(*np.full((4, 1), np.nan)).columns("gini_change"),
-                "deviance": np.nan,
-            }
-        lift = lift_scores(price, held.volume, claimed)
-        change = jackknife(
-            np.divide, totals(blocks, losses * (lift - before), BLOCKS), totals(blocks, losses, BLOCKS)
-        )
-        deviance = poisson_deviance(held.actual, price * held.volume) / held.volume.sum()
-        return {"gini": losses @ lift / losses.sum(), **change.columns("gini_change"), "deviance": deviance}
+    exposure, impact = portfolio.exposure, Impact(portfolio, audited)
+    held = impact.held
 
     def audit(method: str) -> Evidence:
-        price, balance, needs_protected = alternatives[method]
+        price, balance, needs_protected, _ = alternatives[method]
         change = price - audited.values
         side = (change > UNMOVED * audited.values).view(np.uint8) + (change >= -UNMOVED * audited.values)
         change *= exposure
@@ -79,19 +62,17 @@ def second_audit(
             )
         left = _left(estimate, distribution, method, price) if estimate and distribution else Evidence()
         effects = left.tables.get("correction_sensitivity")
-        shares = totals(side, exposure, 3) / exposure.sum()
+        deviance = poisson_deviance(held.actual, price * held.volume) / held.volume.sum() if held else np.nan
         row = table(
             method=method,
             balance=balance,
-            **accuracy(price),
+            **impact.accuracy(price),
+            deviance=deviance,
             needs_protected=needs_protected,
             group_unfairness=float(group_unfairness(compared)),
             proxy_effect=np.nan if effects is None else abs(effects["proxy_effect"].to_numpy()).max(),
             sensitivity=np.nan if effects is None else effects["sensitivity"].sum(),
-            winners=shares[0],
-            losers=shares[2],
-            mean_move=abs(change).sum() / exposure.sum(),
-            moved_total=np.maximum(change, 0).sum(),
+            **impact.moves(price),
         )
         return gather([Evidence({"corrections": row}), left, *parts])
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fairaudit.corrections.rating_basis import Levels, RatingBasis, Tabled
+from fairaudit.corrections.rating_basis import Adjustments, Levels, RatingBasis, Tabled
 from fairaudit.results.records import SMALLEST_CELL
 from fairaudit.stats.arrays import Floats, divide, totals
 
@@ -38,16 +38,17 @@ def _step(levels: Levels, effect: Floats, wanted: Floats, fitted: Floats) -> Flo
     return step
 
 
-def fit_tables(basis: RatingBasis, price: Floats, untouched: Collection[str] = ()) -> tuple[Tabled, Distance]:
-    """The adjustments to the basis that come nearest to `price`, at the basis's own total.
+def fit_adjustments(basis: RatingBasis, price: Floats, untouched: Collection[str] = ()) -> Adjustments:
+    """The adjustments to the basis that come nearest to `price`. `untouched` factors do not change.
 
     They match its premium in each level of each table: the method of marginal totals (Bailey, 1963), which
-    minimises the Poisson divergence. The tables of `untouched` factors do not change.
+    minimises the Poisson divergence.
     """
     sample = slice(basis.rows)
     names = [name for name in basis.factors if name not in untouched]
     fitted, wanted = (basis.portfolio.exposure[sample] * each[sample] for each in (basis.price, price))
-    wanted *= fitted.sum() / wanted.sum()
+    base = float(wanted.sum() / fitted.sum())
+    fitted *= base
     slots = {name: basis.levels(name).slots[sample].astype(np.intp) for name in names}
     targets = {name: totals(slots[name], wanted, basis.axes[name].size) for name in names}
     changes = {name: np.zeros(basis.axes[name].size) for name in names}
@@ -62,7 +63,13 @@ def fit_tables(basis: RatingBasis, price: Floats, untouched: Collection[str] = (
             moved = max(moved, abs(step) @ sums / sums.sum())
         if moved < SETTLED:
             break
-    tabled = basis.changed(
-        {name: change for name, change in changes.items() if np.ptp(change) > 10 * SETTLED}
-    )
-    return tabled, distance(tabled.price[sample], price[sample])
+    # Each table keeps its mean, and the base takes up the rest.
+    means = {n: float(np.average(c, weights=basis.levels(n).exposure)) for n, c in changes.items()}
+    centred = {n: c - means[n] for n, c in changes.items() if np.ptp(c[basis.rates(n)]) > 10 * SETTLED}
+    return basis.adjustments(centred, base * float(np.exp(sum(means.values()))))
+
+
+def fit_tables(basis: RatingBasis, price: Floats, untouched: Collection[str] = ()) -> tuple[Tabled, Distance]:
+    """The nearest price that is a table, at the basis's own total, and how near it is."""
+    tabled = basis.balanced(fit_adjustments(basis, price, untouched).terms)
+    return tabled, distance(tabled.price[: basis.rows], price[: basis.rows])

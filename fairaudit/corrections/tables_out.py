@@ -63,11 +63,19 @@ def tariff_for(
     return Tariff(methods, direct, refit), gather(parts)
 
 
-def changes(book: AuditedBook, tariff: Tariff, prices: Mapping[str, Floats], shown: Collection[str]) -> Evidence:
+def changes(
+    book: AuditedBook, tariff: Tariff, prices: Mapping[str, Floats], shown: Collection[str]
+) -> Evidence:
     """The dislocation and the new relativities of the methods that a committee will choose among."""
     methods = {name: tariff.methods[name] for name in shown if name in tariff.methods}
     before = {name: (book.paid if name == LOADING else book.audited).values for name in methods}
-    mixed = [(groups, widest_group(groups, book.audited.values)) for groups in book.corrected if groups.compared.any()]
+    mixed = [
+        (groups, widest_group(groups, book.audited.values))
+        for groups in book.corrected
+        if groups.compared.any()
+    ]
     named = {g.name: None if g.attribute.kind == "share" else g.attribute.labels[group] for g, group in mixed}
-    moves = dislocation(book, {name: (before[name], prices[name]) for name in methods}) if methods else Evidence()
+    moves = (
+        dislocation(book, {name: (before[name], prices[name]) for name in methods}) if methods else Evidence()
+    )
     return gather([moves, relativities(methods, mixed), Evidence(facts={"mix_groups": named})])

@@ -1,88 +1,50 @@
-"""Everything needed to put a correction, or the chosen blend, on a new policy. It reads no attribute."""
+"""An alternative price, and the rating tables in which it leaves the audit."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
+from fairaudit.corrections.rating_basis import Adjustments, RatingBasis
 from fairaudit.experience.groups import count_policies
-from fairaudit.fitting.cells import CellMap, Cells
 from fairaudit.fitting.learner import Learner
 from fairaudit.portfolio.book import Factor, Portfolio
 from fairaudit.results.records import SMALLEST_CELL
-from fairaudit.stats.arrays import Codes, Floats, Stored
+from fairaudit.stats.arrays import Codes, Floats
 
-
-@dataclass(frozen=True)
-class CellRule:
-    """The base price times its cell's relativity, plus a flat amount."""
-
-    relativity: Stored
-    flat: float = 0.0
-
-    def price(self, base: Floats, cell: Codes) -> Floats:
-        scaled = base * self.relativity.take(cell)
-        # A flat reduction could take a very small price below nil.
-        return np.maximum(scaled + self.flat, scaled / 100) if self.flat else scaled
+REFIT = "(blind refit)"  # no model of the firm's can have this name
 
 
 @dataclass(frozen=True)
 class Correction:
     price: Floats  # balanced to the total of the price that it corrects
     balance: float  # its total over that one's, before that
-    rule: CellRule | Learner | None = None  # None where it needs a protected attribute to quote
-    # For those: each row's lowest and highest price over the groups. Few runs ask, so it waits until then.
+    # Only where it needs a protected attribute to quote: each row's lowest and highest price over the
+    # groups. Few runs ask, so it waits until then.
     flips: Callable[[], tuple[Floats, Floats]] | None = None
+    adjustments: Adjustments | None = None  # where it is a table already
+
+    @property
+    def needs_protected(self) -> bool:
+        return self.flips is not None
+
+
+@dataclass(frozen=True)
+class TablesOut:
+    """One method's tables, and the price that they multiply."""
+
+    basis: RatingBasis
+    adjustments: Adjustments
+    multiplies: str  # the audited model, its blind refit, or the charged premium
 
 
 @dataclass(frozen=True)
 class Tariff:
-    audited: str
-    base: Learner | None  # None where the audited model is itself the base
-    cell_map: CellMap | None
-    cell_rules: dict[str, CellRule]
-    refits: dict[str, Learner]
-    blend: dict[str, float]  # the chosen weights, each times the scale that balances its candidate
+    """Everything needed to put an alternative price on a new policy. It reads no corrected attribute."""
 
-    def models_for(self, name: str) -> list[str]:
-        """The firm's models whose prices go into `name`."""
-        if name == "selected":
-            return list(dict.fromkeys(model for part in self.blend for model in self.models_for(part)))
-        if name in self.cell_rules:
-            return [] if self.base else [self.audited]
-        return [] if name in self.refits else [name]
-
-    def prices(
-        self, names: list[str], codes: Mapping[str, Codes], models: Mapping[str, Floats]
-    ) -> dict[str, Floats]:
-        parts = {part for name in names for part in (self.blend if name == "selected" else [name])}
-        prices = {
-            **models,
-            **{name: refit.predict(codes) for name, refit in self.refits.items() if name in parts},
-        }
-        if self.cell_map and parts & self.cell_rules.keys():
-            base = self.base.predict(codes) if self.base else models[self.audited]
-            cell = self.cell_map.locate(codes, base)
-            prices |= {
-                name: rule.price(base, cell) for name, rule in self.cell_rules.items() if name in parts
-            }
-        if "selected" in names:
-            prices["selected"] = np.sum(
-                [weight * prices[part] for part, weight in self.blend.items()], axis=0
-            )
-        return {name: prices[name] for name in names}
-
-
-def tariff_for(
-    audited: str,
-    base: Learner | None,
-    cells: Cells | None,
-    corrections: Mapping[str, Correction],
-    blend: dict[str, float],
-) -> Tariff:
-    rules = {name: c.rule for name, c in corrections.items() if isinstance(c.rule, CellRule)}
-    refits = {name: c.rule for name, c in corrections.items() if isinstance(c.rule, Learner)}
-    return Tariff(audited, base, cells.map if cells and rules else None, rules, refits, blend)
+    methods: dict[str, TablesOut]
+    needs_protected: list[str]  # the methods that have no tables
+    refit: Learner | None = None  # takes the place of an audited model that follows an attribute
 
 
 def without_small_levels(portfolio: Portfolio, factor: Factor) -> Codes:

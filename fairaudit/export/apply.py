@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from fairaudit.errors import InputError, Problem
+from fairaudit.export.format_1 import BlendedTariff
 from fairaudit.export.format_1_offset import as_audited
 from fairaudit.export.record import Export, read_export, with_parts
 from fairaudit.models.compose import Composite, part_weights
@@ -85,7 +86,9 @@ def apply_export(folder: Path, path: Path, method: str = "selected") -> Quotes:
     entries = {name: ModelSpec.model_validate(model.entry) for name, model in export.models.items()}
     names = with_parts(export.tariff.models_for(method), entries)
     models = [export.models[name] for name in names]
-    learnt = {*export.tariff.factors_for(method), *(n for m in models if m.learner for n in m.inputs)}
+    tariff, place = export.tariff, str(path)
+    own = tariff.factors_for(method) if isinstance(tariff, BlendedTariff) else tariff.tables[method].inputs
+    learnt = own.union(*(model.inputs for model in models if model.learner))
     columns = sorted(learnt.union(*(model.inputs for model in models)))
     numeric = [name for name in columns if name in export.numeric]
     labels = [name for name in columns if name not in numeric]
@@ -98,10 +101,14 @@ def apply_export(folder: Path, path: Path, method: str = "selected") -> Quotes:
         for name, each in factors.items()
         if each.coding.edges is None
     }
-    scored, unlisted = _model_prices(
-        export, {name: entries[name] for name in names}, folder, policies, codes, str(path)
-    )
-    price = _positive(export.tariff.price(method, codes, scored), f"'{method}'", str(path))
+    needed = {name: entries[name] for name in names}
+    scored, unlisted = _model_prices(export, needed, folder, policies, codes, place)
+    if isinstance(tariff, BlendedTariff):
+        price = tariff.price(method, codes, scored)
+    else:
+        price = tariff.tables[method].price(policies, scored, place)
+        unlisted |= tariff.tables[method].unlisted(policies, place)
+    price = _positive(price, f"'{method}'", place)
     ids = [policies[export.id]] if export.id and export.id in policies.columns else []
     return Quotes(
         pl.DataFrame([*ids, pl.Series("selected", price)]),

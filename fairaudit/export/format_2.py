@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 from pydantic import PlainSerializer, PlainValidator
 
 from fairaudit.models.formats.rating_table import Axis, RatingTable, Term
-from fairaudit.portfolio.encode import is_named
-from fairaudit.stats.arrays import Flags, Floats
+from fairaudit.stats.arrays import Floats
 
 # JSON has no NaN, so a slot with no price is null.
 Relativities = Annotated[
@@ -51,18 +50,16 @@ class StoredTable:
     def inputs(self) -> set[str]:
         return {axis.column for term in self.terms for axis in term.axes}
 
-    def price(self, policies: pl.DataFrame, models: Mapping[str, Floats], place: str) -> Floats:
+    def _table(self, place: str) -> RatingTable:
         terms = [Term(tuple(each.axis for each in term.axes), term.relativities) for term in self.terms]
-        return RatingTable(self.base, terms, place).predict(policies) * (models[self.model] if self.model else 1)
+        return RatingTable(self.base, terms, place)
 
-    def unlisted(self, policies: pl.DataFrame, place: str) -> dict[str, Flags]:
-        """By factor, the rows that name a level which has no row of its own."""
-        axes = [term.axes[0].axis for term in self.terms if len(term.axes) == 1]
-        return {
-            axis.column: (axis.slots(policies, place) == axis.other) & is_named(policies[axis.column])
-            for axis in axes
-            if not axis.edges
-        }
+    def price(self, policies: pl.DataFrame, models: Mapping[str, Floats], place: str) -> Floats:
+        return self._table(place).predict(policies) * (models[self.model] if self.model else 1)
+
+    def unlisted(self, policies: pl.DataFrame, place: str) -> dict[str, int]:
+        """By factor, the policies that its `(other)` row prices."""
+        return {name: rows for name, rows in self._table(place).unlisted(policies).items() if rows}
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """A method's folder of rating tables, for the firm's rating engine and its pricing committee."""
 
+import itertools
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -10,8 +11,10 @@ import numpy as np
 import polars as pl
 
 from fairaudit.corrections.rating_basis import Adjustments, RatingBasis, columns_of
+from fairaudit.models.formats.rating.write import write_rating_table
 from fairaudit.models.formats.rating_table import Axis, Term
 from fairaudit.pack.tables import as_csv, as_workbook
+from fairaudit.stats.arrays import divide
 
 SIDE = ("factor", "level", "from", "to")
 SHEET_NAME = 31  # characters, at most, in Excel
@@ -20,7 +23,7 @@ Side = tuple[str, str | None, float | None, float | None]
 
 def _sides(axis: Axis) -> list[Side]:
     ends = [None, *(int(edge) if float(edge).is_integer() else edge for edge in axis.edges), None]
-    bands = [(None, low, high) for low, high in zip(ends, ends[1:], strict=False)] if axis.edges else []
+    bands = [(None, low, high) for low, high in itertools.pairwise(ends)] if axis.edges else []
     levels = [(level, None, None) for level in (*axis.levels, "(other)", "(missing)")]
     return [(axis.column, *cells) for cells in (*bands, *levels)]
 
@@ -37,9 +40,15 @@ def _rows(term: Term) -> Iterator[dict[str, object]]:
 
 
 def _long_layout(table: Adjustments) -> bytes:
-    rows = [{"factor": "base", "relativity": table.base}, *(row for term in table.terms for row in _rows(term))]
+    rows = [
+        {"factor": "base", "relativity": table.base},
+        *(row for term in table.terms for row in _rows(term)),
+    ]
     second = [f"{name}_2" for name in SIDE if any("factor_2" in row for row in rows)]
-    columns = {name: pl.Series([row.get(name) for row in rows], dtype=pl.Object) for name in (*SIDE, *second, "relativity")}
+    columns = {
+        name: pl.Series([row.get(name) for row in rows], dtype=pl.Object)
+        for name in (*SIDE, *second, "relativity")
+    }
     return as_csv(pl.DataFrame(columns))
 
 
@@ -72,7 +81,9 @@ def _changes(basis: RatingBasis, adjustments: Adjustments) -> Mapping[str, pl.Da
     factors = basis.old_and_new(adjustments)
     for factor, name in _sheet_names(list(factors)).items():
         was, now = factors[factor]
-        rows = pl.DataFrame({"level": basis.levels(factor).labels, "old": was, "new": now, "change": now / was - 1})
+        rows = pl.DataFrame(
+            {"level": basis.levels(factor).labels, "old": was, "new": now, "change": divide(now, was, 1) - 1}
+        )
         sheets[name] = rows.filter(np.isfinite(was))
     return sheets
 
@@ -84,3 +95,5 @@ def write_rating_files(basis: RatingBasis, adjustments: Adjustments, folder: Pat
     if basis.table:
         tariff = adjustments.applied_to(basis.table)
         (folder / "tariff.csv").write_bytes(_long_layout(Adjustments(tariff.base, tuple(tariff.terms))))
+        if tariff.source:  # the firm's own layout, which for a CSV file takes the place of ours
+            write_rating_table(tariff, folder / f"tariff{tariff.source.suffix}")

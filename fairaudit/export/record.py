@@ -8,11 +8,13 @@ from pydantic import TypeAdapter
 
 from fairaudit.errors import InputError, Problem
 from fairaudit.export.format_1 import BlendedTariff
+from fairaudit.export.format_2 import TabledTariff
 from fairaudit.export.stored_models import StoredLevels, StoredModel
-from fairaudit.files.manifest import FORMAT, differences, read_manifest, read_versioned
+from fairaudit.files.manifest import differences, read_manifest, read_versioned
 from fairaudit.spec.schema import ModelSpec
 
 EXPORT = "export.json"
+FORMAT = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +26,7 @@ class Export:
     numeric: list[str]  # the columns that the audit read as numbers; the rest are labels
     factors: dict[str, StoredLevels]
     models: dict[str, StoredModel]
-    tariff: BlendedTariff
+    tariff: TabledTariff | BlendedTariff  # the second is format 1's
 
 
 def with_parts(names: Iterable[str], entries: Mapping[str, ModelSpec]) -> list[str]:
@@ -43,4 +45,4 @@ def read_export(folder: Path) -> Export:
         Problem(str(folder / n), f"This file is {s}.", remedy) for n, s in altered.items() if s != "extra"
     ]:
         raise InputError(*problems)
-    return TypeAdapter(Export).validate_python(read_versioned(folder / EXPORT, "export"))
+    return TypeAdapter(Export).validate_python(read_versioned(folder / EXPORT, "export", FORMAT))

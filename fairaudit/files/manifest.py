@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from fairaudit.errors import InputError, Problem
 
 MANIFEST = "manifest.json"
-FORMAT = 1  # of packs and exports alike
+FORMAT = 1  # of packs and manifests
 Kind = Literal["pack", "export"]
 # What file managers, archivers and office programs leave in a folder that someone only looked at.
 LITTER = re.compile(
@@ -69,7 +69,7 @@ def seal(folder: Path, manifest: Manifest) -> None:
     (folder / MANIFEST).write_bytes(f"{text}\n".encode())
 
 
-def read_versioned(file: Path, kind: str) -> dict[str, Any]:
+def read_versioned(file: Path, kind: str, latest: int = FORMAT) -> dict[str, Any]:
     """A JSON file of a pack or an export, in a format that this version knows."""
     remedy = f"Name the folder of a whole {kind}, as `fairaudit run` wrote it."
     try:
@@ -80,8 +80,8 @@ def read_versioned(file: Path, kind: str) -> dict[str, Any]:
         raise InputError(Problem(str(file), f"It cannot be read: {error}.", remedy)) from error
     if not isinstance(data, dict) or "format" not in data:
         raise InputError(Problem(str(file), "It was not written by fairaudit.", remedy))
-    if data["format"] != FORMAT:
-        cause = f"It is in format {data['format']}, and this version reads format {FORMAT}."
+    if data["format"] not in range(1, latest + 1):
+        cause = f"It is in format {data['format']}, and this version reads up to format {latest}."
         raise InputError(Problem(str(file), cause, "Install a later version of fairaudit."))
     return data
 

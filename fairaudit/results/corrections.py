@@ -6,17 +6,20 @@ from typing import Literal
 from fairaudit.results.declared import ByName
 
 SELECTED = "selected"  # the pick, which is chosen among the corrections and is not one of them
+LEAST_CHANGE, LOADING = "least_change", "least_change_loading"
 
 
 @dataclass(frozen=True)
 class Method:
     name: str
-    family: Literal["cost", "refit", "adjustment"]  # the module of corrections/ that makes it
+    family: Literal["least_change", "cost", "refit", "adjustment"]  # the module of corrections/ that makes it
 
 
 CORRECTIONS = ByName(
     "correction",
     (
+        Method(LEAST_CHANGE, "least_change"),
+        Method(LOADING, "least_change"),
         Method("discrimination_free", "cost"),
         Method("marginal", "cost"),
         Method("kl_cell", "cost"),

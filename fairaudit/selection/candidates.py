@@ -44,7 +44,7 @@ def candidates_for(
     }
     for name, correction in corrections.items():
         flips = correction.flips() if correction.flips and name in (spec.pareto.candidates or ()) else None
-        every[name] = Candidate(correction.price, correction.rule is None, flips)
+        every[name] = Candidate(correction.price, correction.needs_protected, flips)
     if named := spec.pareto.candidates:
         if wrong := [name for name in named if name in scored and name not in every]:
             cause = f"'{wrong[0]}' does not predict {audited.predicts}, as the audited price does."

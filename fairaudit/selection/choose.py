@@ -1,12 +1,13 @@
 """The Pareto stage: from the candidates to the pick."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from fairaudit.checks.book import AuditedBook
 from fairaudit.checks.measure import Fits
+from fairaudit.corrections.correct import Corrected
 from fairaudit.corrections.second_audit import Alternative
-from fairaudit.corrections.tariff import Correction
+from fairaudit.corrections.table_fit import fit_tables
 from fairaudit.results.codes import Reason
 from fairaudit.results.records import Evidence, NotTested, gather, untested
 from fairaudit.selection.candidates import as_candidate, candidates_for
@@ -16,7 +17,6 @@ from fairaudit.selection.front import pareto, stability
 @dataclass(frozen=True)
 class Choice:
     evidence: Evidence = field(default_factory=Evidence)
-    blend: dict[str, float] = field(default_factory=dict)
     pick: Alternative | None = None
 
 
@@ -26,9 +26,9 @@ def why_not(book: AuditedBook) -> Iterator[NotTested]:
         yield NotTested("pareto", Reason.no_claims)
 
 
-def choose(book: AuditedBook, fits: Fits, corrections: Mapping[str, Correction]) -> Choice:
+def choose(book: AuditedBook, fits: Fits, corrected: Corrected) -> Choice:
     spec, audited, losses = book.spec, fits.audited, book.audited.losses
-    candidates, left_out = candidates_for(spec, book.scored | {audited.name: audited}, corrections)
+    candidates, left_out = candidates_for(spec, book.scored | {audited.name: audited}, corrected.prices)
     obstacles = [*why_not(book)] or ([] if candidates else [NotTested("pareto", Reason.no_candidates)])
     if obstacles or losses is None:
         return Choice(untested(*obstacles))
@@ -39,4 +39,8 @@ def choose(book: AuditedBook, fits: Fits, corrections: Mapping[str, Correction])
     )  # fmt: skip
     evidence = gather([front.evidence, stability(front, rng), Evidence(facts={"left_out": left_out})])
     direct = any(candidates[name].needs_protected for name in front.blend)
-    return Choice(evidence, front.blend, Alternative(front.price, 1.0, direct))
+    if direct or corrected.basis is None:
+        return Choice(evidence, Alternative(front.price, 1.0, direct))
+    tabled, off = fit_tables(corrected.basis, front.price, book.permitted)
+    near = Evidence(facts={"pick_distance": off._asdict()})
+    return Choice(gather([evidence, near]), Alternative(tabled.price, 1.0, False, tabled.adjustments))

@@ -6,7 +6,10 @@ from fairaudit.errors import InputError, Problem
 from fairaudit.results.checks import STAGES
 from fairaudit.spec.suggest import did_you_mean
 
-NEEDS = {"correction": ("proxies", "sensitivity"), "pareto": ("proxies", "sensitivity", "correction")}
+NEEDS = {
+    "correction": ("outcomes", "proxies", "sensitivity"),
+    "pareto": ("outcomes", "proxies", "sensitivity", "correction"),
+}
 
 
 def with_prerequisites(only: Iterable[str]) -> set[str]:

@@ -109,21 +109,20 @@ def test_an_export_holds_no_id_and_nothing_of_a_rare_level(finished_run):
     export, text = read_export(finished_run / "export"), (finished_run / "export/export.json").read_text()
     assert RARE not in text
     assert "POL00" not in text
-    job, refit = export.factors["job"], export.tariff.refits["reweighted"]
-    (rare,) = set(range(job.codes[-1])) - set(job.codes)
-    effects = [table.effects[refit.factors.index("job")] for table in refit.tables]
-    assert all(effect[rare] == effect[-1] for effect in effects)
+    tables = [file.read_text() for file in (finished_run / "export/tables").rglob("*.csv")]
+    assert len(tables) == len(export.methods)
+    assert not any(RARE in table for table in tables)
 
 
 def test_apply_reads_csv_in_any_case_and_counts_unseen_levels(own_run):
     Path("new.csv").write_text(
-        "JOB,zone,age\nclerk,city,40\n CLERK ,City,40\npilot,moon,40\n,,40\nclerk,moon,40\n"
+        "JOB,zone,age,price\nclerk,city,40,9\n CLERK ,City,40,9\npilot,moon,40,9\ncook,sun,40,9\n"
     )
     done = cli("apply", "export", "new.csv", "--out", "out.csv", "--method", "reweighted")
     prices = pl.read_csv("out.csv")["selected"]
     assert prices[0] == prices[1] != prices[2] == prices[3]
-    assert "2 of 5 policies" in done.stderr
-    assert "job 1, zone 2" in done.stderr
+    assert "They get its default" in done.stderr
+    assert "zone 2" in done.stderr
 
 
 @pytest.mark.parametrize(

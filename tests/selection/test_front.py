@@ -92,7 +92,8 @@ def test_every_point_equals_its_blend_rescored_and_none_dominates_another(case):
             ]
         )
         if chosen:
-            assert found.columns["selected"] == approx(price)
+            off = abs(found.columns["selected"] / price - 1).mean()
+            assert off == approx(found.result.facts["pick_distance"]["mean"], abs=1e-9)
     columns = ["gini", "group_unfairness", "counterfactual_unfairness", "lipschitz"][: 3 + (case == "twelve")]
     shown = front.select(columns).to_numpy()
     assert shown == approx(np.array(scores)[:, : len(columns)], abs=1e-9)

@@ -7,14 +7,15 @@ from fairaudit.results.tables.table import Table
 TABLES = (
     Table(
         name="corrections",
-        row="Method, with the audited price and `selected`",
+        row="Correction, scenario and whole-price model, and `selected`",
         labels="method needs_protected",
         count=None,
         additive="",
         figures="balance gini deviance gini_change± group_unfairness proxy_effect sensitivity winners "
-        "losers mean_move moved_total",
+        "losers large_moves mean_move moved_total",
         note="`balance`: its total before rebalancing, as a ratio. `proxy_effect` and `sensitivity` "
-        "are what is left. `winners` and `losers`: the exposure that moves by over 1%",
+        "are what is left. `winners` and `losers`: the exposure that moves by over 1%; "
+        "`large_moves`, by over 10%",
         core="method balance gini deviance needs_protected",
     ),
     Table(

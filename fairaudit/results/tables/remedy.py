@@ -13,7 +13,8 @@ def _ladder(name: str, row: str, note: str) -> Table:
         labels="attribute group step met",
         count=None,
         additive="",
-        figures=f"gap_before target gap divergence {IMPACT} loss_ratio_before loss_ratio reference_loss_ratio",
+        figures=f"gap_before target gap divergence {IMPACT} loss_ratio_before loss_ratio "
+        "reference_loss_ratio",
         note=note,
         core="attribute step target gap gini_change mean_move moved_total",
     )
@@ -37,15 +38,15 @@ TABLES = (
         count=None,
         additive="",
         figures="before target after expected nearest",
-        note="Gaps are ratios less 1. `expected`: on new policies. Where a target is out of reach, `nearest` "
-        "is the least gap that the tables can leave, and `binds` says why",
+        note="Gaps are ratios less 1. `expected`: on new policies. Where a target is out of reach, "
+        "`nearest` is the least gap that the tables can leave, and `binds` why",
         codes={"binds": BINDS},
     ),
     _ladder(
         "ladder",
         "Flagged attribute and step towards no gap",
-        "`step`: the share of the gap to close. Gaps are sizes, with no sign. `group` had the widest, and the "
-        "loss ratios are its own. `large_moves`: the exposure that moves by over 10%",
+        "`step`: the share of the gap to close. Gaps are sizes, with no sign. `group` had the widest, and "
+        "the loss ratios are its own. `large_moves`: the exposure that moves by over 10%",
     ),
     _ladder("loading_ladder", "The same, for the loading in the charged premium", "As `ladder`"),
     Table(
@@ -97,8 +98,8 @@ TABLES = (
         count="policies",
         additive="",
         figures="change large_rises large_falls",
-        note="`change`: in the level's premium. `large_rises` and `large_falls`: its exposure that moves by over "
-        "10%. On up to a million rows",
+        note="`change`: in the level's premium. `large_rises` and `large_falls`: its exposure that moves "
+        "by over 10%. On up to a million rows",
         within="method factor",
     ),
 )
