@@ -61,7 +61,7 @@ LAYOUTS = {
     "long.xlsx": {"Tariff": [["2026 rates"], [], *LONG]},
     "long.csv": LONG,
     "wide.xlsx": {"Model": side_by_side()},
-    "wide.csv": side_by_side(),
+    "wide.csv": [["Motor, 2026"], *side_by_side()],
     "logs.xlsx": {"Model": side_by_side(lambda value: float(np.log(value)))},
 }
 
@@ -257,4 +257,6 @@ def test_a_near_spelling_does_not_fall_to_other(rate, level, label, stops):
 
 def test_a_near_spelling_does_not_drop_out_of_an_interaction(read):
     rows = [*LONG[:8], ["fuel", "(other)", None, None, 1], ["age", "17-24", "fuel", "Oil.", 1.5]]
-    assert "rates fuel 'Oil.'" in read(rows, "tariff.csv").readings(POLICIES).doubts[0].cause
+    assert "rates fuel 'Oil.'" in read(rows, "tariff.csv").readings(POLICIES).doubts[-1].cause
+    rows[-1][3] = "Diesel"
+    assert "'Diesel', which no policy has" in read(rows, "tariff.csv").readings(POLICIES).doubts[0].cause

@@ -19,7 +19,7 @@ from fairaudit.models.formats.rating.long_layout import HEAD_IT, TITLE_ROWS, hea
 from fairaudit.models.formats.rating.rows import Row, in_logs, read_numbers, read_rows
 from fairaudit.models.formats.rating.sheet_layout import sheet_layout
 from fairaudit.models.formats.rating.sheets import Sheet, read_sheets
-from fairaudit.models.formats.rating.side_by_side import is_side_by_side, side_by_side
+from fairaudit.models.formats.rating.side_by_side import base_row, side_by_side
 from fairaudit.models.formats.rating.spelling import near_misses
 from fairaudit.models.formats.rating.terms import build
 from fairaudit.models.formats.rating_table import RatingTable, Source
@@ -33,8 +33,9 @@ def _layout(sheets: Sequence[Sheet], columns: Sequence[str], place: str) -> Layo
     long = [(sheet, header) for sheet in shown if (header := header_row(sheet)) is not None]
     if any(heading(sheet.name) in BASE for sheet in sheets) and len(sheets) > 1:
         return sheet_layout(sheets, columns, place)
-    if not long and len(wide := [sheet for sheet in shown if is_side_by_side(sheet)]) == 1:
-        return side_by_side(wide[0], place)
+    wide = [(sheet, top) for sheet in shown if (top := base_row(sheet)) is not None]
+    if not long and len(wide) == 1:
+        return side_by_side(*wide[0], place)
     if len(long) == 1:
         return long_layout(*long[0], place)
     if any(matching(sheet.name, columns) for sheet in shown):
@@ -44,9 +45,9 @@ def _layout(sheets: Sequence[Sheet], columns: Sequence[str], place: str) -> Layo
         cause = f"Several sheets hold a rating table: {listing(sheet.name for sheet, _ in long)}."
         raise InputError(Problem(place, cause, "Keep one, and hide or delete the rest."))
     tops = [[s.text(row, column) for column in s.filled(row)] for s in shown for row in range(TITLE_ROWS)]
-    if not (top := max(tops, key=len, default=[])):
+    if not (widest := max(tops, key=len, default=[])):
         raise InputError(Problem(place, "The file is empty.", "Check the export."))
-    raise InputError(Problem(place, f"A rating table cannot be headed {listing(top)}.", HEAD_IT))
+    raise InputError(Problem(place, f"A rating table cannot be headed {listing(widest)}.", HEAD_IT))
 
 
 def _as_numbers(values: pl.Series) -> pl.Series | None:
@@ -70,6 +71,9 @@ def _misspelt(table: RatingTable, frame: pl.DataFrame) -> Iterator[Problem]:
         levels = {n: level for n, level in enumerate(axis.levels) if known is None or known[n] is None}
         unlisted = [label for label, slot in zip(labels, slots, strict=True) if slot is None]
         unused = [levels[slot] for slot in sorted(levels.keys() - set(slots))]
+        if known is not None and unused:
+            cause = f"An interaction rates {axis.column} {listing(unused)}, which no policy has."
+            yield Problem(table.place, cause, "Spell it as the book does, or give it a row of its own.")
         for label, level in near_misses(unlisted, levels.values(), unused):
             rows = listed(values.filter(values.cast(pl.String) == label))
             cause = f"The table rates {axis.column} '{level}', but the book's {rows} does not match it."

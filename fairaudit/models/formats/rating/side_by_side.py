@@ -4,6 +4,7 @@ from itertools import count, takewhile
 
 from fairaudit.errors import InputError, Problem
 from fairaudit.models.formats.rating.entries import Layout, Typed, entry_at
+from fairaudit.models.formats.rating.long_layout import TITLE_ROWS
 from fairaudit.models.formats.rating.sheet_layout import grid, is_number
 from fairaudit.models.formats.rating.sheets import Sheet
 
@@ -12,8 +13,11 @@ GRID_COLUMN = 2  # where a grid's values start, after its row factor's name and 
 END = "orthogonal polynomial equations"
 
 
-def is_side_by_side(sheet: Sheet) -> bool:
-    return is_number(sheet.cell(0, BASE_COLUMN)) and bool(sheet.filled(NAMES_ROW))
+def base_row(sheet: Sheet) -> int | None:
+    """The first row, or the first below a title; None if the sheet is not in this layout."""
+    row = next((row for row in range(TITLE_ROWS) if is_number(sheet.cell(row, BASE_COLUMN))), None)
+    names = [] if row is None else [sheet.cell(row + NAMES_ROW, c) for c in sheet.filled(row + NAMES_ROW)]
+    return row if names and not any(map(is_number, names)) else None
 
 
 def _down(sheet: Sheet, start: int, end: int, column: int) -> list[int]:
@@ -23,14 +27,14 @@ def _down(sheet: Sheet, start: int, end: int, column: int) -> list[int]:
     )
 
 
-def side_by_side(sheet: Sheet, place: str) -> Layout:
+def side_by_side(sheet: Sheet, top: int, place: str) -> Layout:
     rows = range(len(sheet.rows))
     end = next((row for row in rows if sheet.text(row, 0).casefold() == END), len(rows))
-    entries, named = [entry_at(sheet, 0, BASE_COLUMN)], {}
-    for column in sheet.filled(NAMES_ROW):
+    entries, named = [entry_at(sheet, top, BASE_COLUMN)], {}
+    for column in sheet.filled(top + NAMES_ROW):
         if column - 1 not in named:
-            named[column] = sheet.text(NAMES_ROW, column)
-    start = NAMES_ROW + (1 if sheet.filled(NAMES_ROW + 1) else 2)
+            named[column] = sheet.text(top + NAMES_ROW, column)
+    start = top + NAMES_ROW + (1 if sheet.filled(top + NAMES_ROW + 1) else 2)
     for column, factor in named.items():
         entries += [
             entry_at(sheet, row, column + 1, Typed(factor, sheet.text(row, column)))
