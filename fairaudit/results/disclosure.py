@@ -21,6 +21,9 @@ from fairaudit.stats.arrays import Codes, Flags, Floats
 FEWEST_FOR_A_MEAN = 10 * SMALLEST_CELL
 # From here on, ten policies lie within half a percentile each way, so the figure points to none of them.
 FEWEST_FOR_AN_EXACT_PERCENTILE = 100 * SMALLEST_CELL
+# One set-aside policy can be named from the book, and its claim is far more than a policy's worth. So the
+# reconciliation rounds claims to ten claims' worth, at a usual frequency, and needs twenty to show any.
+BY_CLAIM, POLICIES_A_CLAIM = ("claim_count", "claim_amount"), 10
 STEPS = np.array([1.0, 2, 5, 10])
 
 
@@ -179,7 +182,10 @@ def _shown(declared: Table, name: str, values: Floats, own: Floats, compared: Fl
     policies = own if total or mean else compared
     at, shown = np.isfinite(policies), values.copy()
     counts = policies[at].astype(np.int64)
-    if total:  # a count of claims is rounded to ten at least, as a count of policies is
+    if name in BY_CLAIM:
+        claims = counts // POLICIES_A_CLAIM
+        shown[at] = np.where(claims >= 2 * SMALLEST_CELL, coarse(values[at], claims), np.nan)
+    elif total:  # a count of anything is rounded to ten at least
         shown[at] = coarse(values[at], counts, np.where(values[at] % 1 == 0, counts, 0.0))
     else:
         kept = (mean or ratio) & (counts >= FEWEST_FOR_A_MEAN)

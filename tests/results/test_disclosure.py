@@ -27,6 +27,21 @@ def test_a_new_table_is_protected_by_its_count_alone(monkeypatch):
     assert rows.select("suppressed", "rounded").rows() == [(True, False), (False, True), (False, False)]
 
 
+def test_the_files_totals_cover_for_a_row_set_aside_and_its_claim():
+    totals = {
+        "premium": [1_259_209.68, 1_234.56, 1_257_975.12],
+        "claim_amount": [963_950.6, 8_765.43, 955_185.17],
+    }
+    rows = safe(
+        "reconciliation", reason=["file", "bad_price", "audited"], policies=[3_001, 1, 3_000], **totals
+    )
+    assert rows.select("policies", *totals).rows() == [
+        (3_001, 1_260_000, 950_000),
+        (None, None, None),
+        (3_000, 1_257_975.12, 955_185.17),
+    ]
+
+
 def test_a_share_is_rounded_with_its_count():
     rows = safe("geography_match", policies=[997, 3], share=[0.997, 0.003])
     assert rows.select("policies", "share").rows() == [(1000, 1), (None, None)]
