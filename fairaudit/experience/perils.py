@@ -17,7 +17,9 @@ from fairaudit.stats.arrays import Floats, totals
 
 def unpriced_perils(portfolio: Portfolio, priced: Collection[str]) -> list[str]:
     """The perils that the claims name and no model does. Letter case does not count."""
-    named = [] if portfolio.peril_claims is None else portfolio.peril_claims["peril"].unique().sort()
+    if portfolio.peril_claims is None:
+        return []
+    named = portfolio.peril_claims["peril"].unique().sort()
     known = {peril.lower() for peril in priced}
     return [peril for peril in named if peril.lower() not in known]
 
