@@ -184,7 +184,7 @@ def judge(evidence: Evidence, thresholds: Thresholds, permitted: Collection[str]
     )
     if policies := evidence.facts.get("policies"):
         findings = doubt_thin(findings, policies, thresholds.proxy_effect.amber)
-    if explained := evidence.facts.get("explanation"):
+    if (explained := evidence.facts.get("explanation")) and "gap_split" in evidence.tables:
         split, amber = evidence.tables["gap_split"], thresholds.price_impact.amber
         findings = doubt_unexplained(findings, split, explained["fidelity"], explained["direct"], amber)
         findings = doubt_borrowed(findings, explained["direct"], amber)

@@ -10,6 +10,8 @@ from fairaudit.stats.arrays import Codes, Floats, totals
 YEAR = 365.25  # days
 STRAY = 0.05  # of the mean month's exposure: a month with less holds mistyped dates, and is not counted
 LONGEST = 0.95  # the quantile that stands for the longest cover, clear of a book's few odd rows
+ODD_ROWS = 9  # one fewer than a cell that may be shown
+LAST_DAY = np.datetime64("9999-12-31").astype(float)  # which some systems write for "no date"
 SAMPLE_ROWS = 200_000  # the book's first rows are a random sample
 
 
@@ -46,10 +48,11 @@ def years_held(exposure: Floats, policy: Codes | None, term: Codes | None, start
     or with no dates, the longest policies.
     """
     years = exposure[:SAMPLE_ROWS]
+    start = None if start is None or np.isnan(start).all() else start
     if start is None and policy is not None:
         years = totals(policy[:SAMPLE_ROWS], years)
     longest = max(round(4 * float(np.quantile(years, LONGEST))) / 4, 1.0)
-    if start is None or np.isnan(start).all():
+    if start is None:
         return longest
     if term is not None:
         first = np.full(int(term.max()) + 1, np.nan)
@@ -66,10 +69,16 @@ def years_held(exposure: Floats, policy: Codes | None, term: Codes | None, start
 
 
 def period_covered(exposure: Floats, start: Floats | None) -> dict[str, Any] | None:
-    """The months in which the first and last rows start, and in which the last cover ends."""
+    """The months in which the first and last rows start, and in which the last cover ends.
+
+    A few rows at each end are passed over, so that no one mistyped date sets the period.
+    """
     if start is None or np.isnan(start).all():
         return None
-    ends = np.nanmin(start), np.nanmax(start), np.nanmax(start + np.maximum(exposure * YEAR - 1, 0))
+    dated = ~np.isnan(start)
+    odd, starts = min(ODD_ROWS, np.count_nonzero(dated) // 100), start[dated]
+    stops = np.minimum(starts + np.maximum(exposure[dated] * YEAR - 1, 0), LAST_DAY)
+    ends = (np.partition(days, k)[k] for days, k in ((starts, odd), (starts, -1 - odd), (stops, -1 - odd)))
     months = (str(np.datetime64(int(day), "D").astype("datetime64[M]")) for day in ends)
     return dict(zip(("first_start", "last_start", "last_cover"), months, strict=True)) | {
         "undated_rows": int(np.isnan(start).sum())

@@ -141,3 +141,9 @@ def test_eudirectlapse_ratios() -> None:
     assert (paid[0] / owed[0], paid[8:].sum() / owed[8:].sum()) == pytest.approx(
         (1.057450, 1.031827), abs=5e-7
     )
+
+
+def test_a_book_with_no_attribute_passes_through_the_other_stages() -> None:
+    frame = pl.DataFrame({"tenure": np.arange(400) % 4, "car": np.arange(400) % 7, "premium": 300.0})
+    spec = {"portfolio": {"premium": "premium", "factors": ["car"]}, "renewal": {"tenure": "tenure"}}
+    assert Book(frame, spec).audit("outcomes", "proxies", "renewal").tables["tenure"].height == 4

@@ -26,6 +26,7 @@ def test_years_held_for_each_shape_of_book():
     assert held(NEW_YEAR[0] + 30.44 * np.arange(24), 1 / 12, 24) == 2  # a row a month
     assert held(np.where(day == 0, 0, NEW_YEAR[0] + day), 1.0) == 1  # a few dates mistyped
     assert held(NEW_YEAR[0], 3.0) == 3
+    assert held(np.nan, 1.0, 3) == 3
     assert (held(None, 1.0, 3), held(None, 0.5, 2), held(None, 0.4)) == (3, 1, 1)
 
 
@@ -41,6 +42,8 @@ def test_a_term_ends_with_its_tenure_or_its_year():
 def test_the_period_covered():
     period = period_covered(np.array([1, 0.5, 1]), np.array([NEW_YEAR[0], NEW_YEAR[2], np.nan]) + 40)
     assert list(period.values()) == ["2023-02", "2025-02", "2025-08", 1]
+    mistyped = np.r_[0, np.full(1000, NEW_YEAR[1]), 2_900_000]
+    assert list(period_covered(np.ones(1002), mistyped).values()) == ["2024-01", "2024-01", "2024-12", 0]
 
 
 @pytest.mark.parametrize(
