@@ -23,11 +23,11 @@ FEWEST_POLICIES, FEWEST_BLOCKS = 500, 10
 
 def tails(book: AuditedBook) -> Evidence:
     """Each measurement here joins that of the same check on the fifths."""
-    found = (_with_tail(book.portfolio, g) for g in book.attributes if g.attribute.kind == "share")
+    found = (with_tail(book.portfolio, g) for g in book.attributes if g.attribute.kind == "share")
     return gather(_tail(book.portfolio, groups, price) for groups in found if groups for price in book.prices)
 
 
-def _with_tail(portfolio: Portfolio, fifths: Groups) -> Groups | None:
+def with_tail(portfolio: Portfolio, fifths: Groups) -> Groups | None:
     """The fifths, with the tail taken out of the highest and put last. None if no tail holds enough."""
     attribute = fifths.attribute
     assert attribute.values is not None

@@ -10,6 +10,8 @@ from fairaudit.checks.book import load_book
 from fairaudit.checks.scope import unlisted_levels
 from fairaudit.clock import Clock
 from fairaudit.commands.run import previous_review
+from fairaudit.corrections.correct import basis_for
+from fairaudit.corrections.scenarios import scenarios
 from fairaudit.errors import Problems
 from fairaudit.findings.statuses import judge
 from fairaudit.fitting.design import Design
@@ -81,6 +83,8 @@ def check_run(spec: Spec, pdf: bool, allow_pickle: bool) -> Checked:
     problems = Problems()
     with problems.gathered():
         book = load_book(spec, None, allow_pickle, Clock(), _flat_models)
+        if spec.scenarios:
+            scenarios(basis_for(book, book.audited.values), spec)
     with problems.gathered():
         previous_review(spec)
     with problems.gathered():

@@ -26,6 +26,7 @@ BANDS = [
     f"within {UNMOVED:.0%}",
     *(f"up {span}" for span in _SPANS),
 ]
+RARE = "(a rare level)"  # whose name could point to its policies
 MOST_FACTOR_ROWS = 1_000_000  # a level's mean change is known well before this, and each factor is a pass
 
 
@@ -90,12 +91,14 @@ def _by_factor(book: AuditedBook, prices: Mapping[str, tuple[Floats, Floats]]) -
             yield table(
                 method=method,
                 factor=name,
-                level=labels,
+                level=[
+                    label if n >= SMALLEST_CELL else RARE for label, n in zip(labels, policies, strict=True)
+                ],
                 policies=policies,
                 change=divide(now, was) - 1,
                 large_rises=divide(up, years),
                 large_falls=divide(down, years),
-            ).filter(pl.col("policies") >= SMALLEST_CELL)  # a rare level's name could point to its policies
+            ).filter(pl.col("policies") > 0)
 
 
 def dislocation(book: AuditedBook, prices: Mapping[str, tuple[Floats, Floats]]) -> Evidence:

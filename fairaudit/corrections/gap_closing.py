@@ -6,6 +6,7 @@ from functools import cached_property
 from math import prod
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from fairaudit.corrections.rating_basis import RatingBasis, Tabled
@@ -57,6 +58,11 @@ class GapProblem:
         return np.repeat(
             np.arange(len(self.attributes)), np.array([g.compared.sum() for g in self.attributes], int)
         )
+
+    @cached_property
+    def names(self) -> NDArray[np.str_]:
+        """Of each gap's attribute. A share's tail is a second entry in `attributes`, under the same name."""
+        return np.array([name for name, _ in self.labels], str)
 
     @cached_property
     def labels(self) -> list[tuple[str, str]]:
@@ -200,5 +206,5 @@ class GapProblem:
         on_gaps, on_moves = np.split(abs(found.multipliers), [2 * len(self.before)])
         if on_moves.sum() > DEAREST / 100:
             return "max_move"
-        others = np.tile(self.attribute != self.attribute[gap], 2)
+        others = np.tile(self.names != self.names[gap], 2)
         return "other_gap" if on_gaps[others].sum() > DEAREST / 100 else "tables"

@@ -13,6 +13,9 @@ from fairaudit.results.records import table
 from fairaudit.stats.arrays import Flags, Floats, divide, totals
 
 STEPS = (0.25, 0.5, 0.75, 1.0)
+# A step holds the attribute's other groups to its target too, but no tighter than this. Several gaps can
+# all be exactly nil only by fitting their noise.
+BESIDE = 0.01
 
 
 def _loss_ratios(groups: Groups, paid: Price, change: Floats | float) -> Floats:
@@ -33,7 +36,8 @@ def _rungs(
     was = _loss_ratios(groups, paid, 1.0)
     for step in STEPS:
         target = (1 - step) * before[widest]
-        closed = problem.close(np.where(own, target, limit), ~own, start=start)
+        aims = np.where(np.arange(len(own)) == widest, target, max(target, BESIDE))
+        closed = problem.close(np.where(own, aims, limit), ~own, start=start)
         price, start = closed.tabled.price, closed.solution
         ratios = _loss_ratios(groups, paid, price / impact.before.values)
         yield table(
@@ -42,7 +46,7 @@ def _rungs(
             step=step,
             gap_before=before[widest],
             target=target,
-            gap=abs(closed.gaps[own]).max(),
+            gap=abs(closed.gaps[widest]),
             met=bool(np.isnan(closed.nearest).all()),
             divergence=2 * start.divergence if start else 0.0,
             **impact.of(price),
@@ -58,7 +62,7 @@ def ladder(
     """Closes one attribute's `flagged` gaps at a time, while every other gap stays within its `limit`."""
     rows = [
         row
-        for k in np.unique(problem.attribute[flagged])
-        for row in _rungs(problem, flagged & (problem.attribute == k), limit, impact, paid)
+        for name in dict.fromkeys(problem.names[flagged])
+        for row in _rungs(problem, flagged & (problem.names == name), limit, impact, paid)
     ]
     return pl.concat(rows) if rows else None

@@ -1,18 +1,21 @@
 """The least-change tariff: which gaps to close and how far, with which tables, and what was reached."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from fairaudit.checks.book import AuditedBook
+from fairaudit.checks.tails import with_tail
 from fairaudit.corrections.gap_closing import ALLOWANCE, Closed, GapProblem
 from fairaudit.corrections.impact import Impact
 from fairaudit.corrections.ladder import ladder
 from fairaudit.corrections.rating_basis import RatingBasis, Tabled, book_basis
+from fairaudit.experience.groups import Groups, group_by
 from fairaudit.experience.prices import Price
 from fairaudit.findings.diagnosis import flagged_factors
+from fairaudit.portfolio.encode import UNKNOWN
 from fairaudit.results.codes import FLAGGED
 from fairaudit.results.corrections import LEAST_CHANGE, LOADING
 from fairaudit.results.records import Evidence, gather, table
@@ -38,6 +41,21 @@ class _Aims:
     flagged: Flags  # the audit flags its attribute, and this group's gap is clear of chance
     target: Floats  # NaN where there is none
     limit: Floats  # for a gap with no target: it may not widen into a flag
+
+
+def _judged(book: AuditedBook) -> Iterator[Groups]:
+    """The groups on which the audit judges a price: each attribute's, and then a share's tail alone."""
+    for groups in book.attributes:
+        attribute = groups.attribute
+        if attribute.permitted or not groups.shown[attribute.reference]:
+            continue
+        yield groups
+        if attribute.kind == "share" and (tailed := with_tail(book.portfolio, groups)):
+            sides = np.full(tailed.size, 2, np.uint8)
+            sides[[attribute.reference, -1]] = 0, 1
+            labels = (attribute.labels[attribute.reference], tailed.attribute.labels[-1], UNKNOWN)
+            alone = replace(attribute, labels=labels, codes=sides.take(tailed.codes), reference=0, unknown=2)
+            yield group_by(book.portfolio, alone)
 
 
 def _aims(book: AuditedBook, problem: GapProblem, flagged: Sequence[str], amber: float) -> _Aims:
@@ -68,12 +86,9 @@ def _default_factors(
 ) -> list[str]:
     """The flagged factors; or, for a gap that none is flagged for, those that carry it."""
     chosen: set[str] = set()
-    for k, groups in enumerate(problem.attributes):
-        if (own := to_close & (problem.attribute == k)).any():
-            flagged = {
-                name for attribute, name in blamed if attribute == groups.name and name in problem.factors
-            }
-            chosen |= flagged or set(_carriers(problem, own, amber))
+    for attribute in set(problem.names[to_close]):
+        flagged = {name for each, name in blamed if each == attribute and name in problem.factors}
+        chosen |= flagged or set(_carriers(problem, to_close & (problem.names == attribute), amber))
     return [name for name in problem.factors if name in chosen]
 
 
@@ -118,8 +133,7 @@ def _remedy(
         book.spec.remedy,
         [name for name in basis.factors if name not in book.permitted],
     )
-    judged = [g for g in book.attributes if not g.attribute.permitted and g.shown[g.attribute.reference]]
-    every = GapProblem(basis, judged, open_to_change)
+    every = GapProblem(basis, list(_judged(book)), open_to_change)
     aims = _aims(book, every, flagged, amber)
     to_close = abs(np.expm1(every.before)) > aims.target
     usual = _default_factors(every, to_close | aims.flagged, blamed, amber)

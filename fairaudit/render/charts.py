@@ -162,6 +162,89 @@ class Charts:
             self._scale(axes.xaxis, "money")
         return f"figures/{name}.svg"
 
+    def ladder(
+        self, name: str, rungs: Sequence[Any], names: Sequence[str], across: str, costs: Mapping[str, str]
+    ) -> str:
+        """A panel for each of `costs`, which are shares, against the gap that is left."""
+        named = dict(zip(dict.fromkeys(row.attribute for row in rungs), names, strict=True))
+        points = [{"series": _short(named[row.attribute]), "row": row} for row in rungs]
+        with self._figure(name, 2.1) as figure:
+            for k, (column, label) in enumerate(costs.items()):
+                axes = figure.add_axes((0.09 + k * 0.5, 0.2, 0.39, 0.66))
+                for _, own, style in self._series(points):
+                    rows = [point["row"] for point in own]
+                    gaps = [rows[0].gap_before, *(row.gap for row in rows)]
+                    axes.plot(
+                        gaps, [0, *(getattr(row, column) for row in rows)], lw=0.9, clip_on=False, **style
+                    )
+                axes.set(xlabel=across, ylabel=label, ylim=(0, max(axes.get_ylim()[1], 0.001)))
+                axes.invert_xaxis()
+                self._scale(axes.xaxis, "percent")
+                self._scale(axes.yaxis, "percent", 4)
+            figure.legend(handles=axes.get_lines(), loc="upper left", ncols=4, borderaxespad=0)
+        return f"figures/{name}.svg"
+
+    def bars(self, name: str, points: Sequence[Point], labels: Sequence[str], axis: str) -> str:
+        """Shares along `labels`, with a bar for each series."""
+        series = list(self._series(points))
+        with self._figure(name, 2.2) as figure:
+            axes, width = figure.add_axes((0.08, 0.18, 0.91, 0.69)), 0.8 / max(len(series), 1)
+            for k, (_, own, style) in enumerate(series):
+                places = np.array([labels.index(p["label"]) for p in own]) + (k + 0.5) * width - 0.4
+                look = {
+                    "fc": style["mfc"],
+                    "ec": style["color"],
+                    "lw": 0.8,
+                    "label": _short(style["label"], 28),
+                }
+                axes.bar(places, [point["value"] for point in own], 0.88 * width, **look)
+            axes.set_xticks(range(len(labels)), [label.replace(" ", "\n", 1) for label in labels])
+            axes.set(ylabel=axis, xlim=(-0.5, len(labels) - 0.5))
+            self._scale(axes.yaxis, "percent", 4)
+            figure.legend(loc="upper left", ncols=4, borderaxespad=0, columnspacing=1.2)
+        return f"figures/{name}.svg"
+
+    def relativities(
+        self,
+        name: str,
+        factors: Sequence[tuple[str, Sequence[Any]]],
+        axis: str,
+        old: str,
+        new: str,
+        mixes: Mapping[str, str],
+    ) -> str:
+        """Each factor's levels, from old to new, and a column of bars for each of `mixes`."""
+        lines = [row for title, levels in factors for row in (title, *sorted(levels, key=lambda r: -r.old))]
+        places, rows = zip(
+            *((k, row) for k, row in enumerate(lines) if not isinstance(row, str)), strict=True
+        )
+        was, now = [row.old for row in rows], [row.new for row in rows]
+        height = 0.155 * len(lines) + 0.65
+        with self._figure(name, height) as figure:
+            width, upright = 0.75 - 0.16 * len(mixes), (0.4 / height, 1 - 0.65 / height)
+            axes = figure.add_axes((0.23, upright[0], width, upright[1]))
+            axes.hlines(places, was, now, color=GREY, lw=0.8)
+            axes.plot(was, places, "o", color=self.accent, mfc="white", ms=4.5, label=old)
+            axes.plot(now, places, "s", color=self.colour, ms=4, label=new)
+            for k, row in enumerate(lines):
+                heading = isinstance(row, str)
+                look: Any = {"x": -0.22 / width, "weight": "bold"} if heading else {"x": -0.01, "ha": "right"}
+                text = _short(row if heading else row.level, 26)
+                axes.text(y=k, s=text, va="center", transform=axes.get_yaxis_transform(), **look)
+            axes.set(ylim=(len(lines) - 0.4, -0.6), yticks=[], xlabel=axis)
+            axes.spines["left"].set_visible(False)
+            self._scale(axes.xaxis, "number")
+            axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, borderaxespad=0)
+            for k, (column, label) in enumerate(mixes.items()):
+                side = figure.add_axes((0.26 + width + 0.16 * k, upright[0], 0.13, upright[1]))
+                shares = [getattr(row, column) for row in rows]
+                drawn = side.barh(places, [share or 0 for share in shares], 0.6, color="#aab3bd")
+                side.bar_label(drawn, [formats.percent(share, 0) for share in shares], padding=2, size=7)
+                side.set(xlim=(0, 1.35), ylim=axes.get_ylim())
+                side.set_title(_short(label, 20), size=8, loc="left")
+                side.set_axis_off()
+        return f"figures/{name}.svg"
+
     def front(
         self,
         name: str,

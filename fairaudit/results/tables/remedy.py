@@ -65,6 +65,7 @@ TABLES = (
         count="policies",
         additive="exposure",
         figures="old new change mix_*",
+        exact="old new change",
         note="Where the price is not one rating table, `old` is its additive fit. `mix_ATTRIBUTE`: the "
         "level's mean of an area share, or its exposure in the group that `facts.mix_groups` names",
         within="method factor",
@@ -93,11 +94,12 @@ TABLES = (
     ),
     Table(
         name="dislocation_factors",
-        row="Method, factor and level or fifth of its levels, if it has ten policies",
+        row="Method, factor and level or fifth of its levels",
         labels="method factor level",
         count="policies",
         additive="",
         figures="change large_rises large_falls",
+        exact="change large_rises large_falls",
         note="`change`: in the level's premium. `large_rises` and `large_falls`: its exposure that moves "
         "by over 10%. On up to a million rows",
         within="method factor",
