@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+import traceback
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor
 from math import ceil
@@ -69,13 +70,18 @@ def main(arguments: Sequence[str] | None = None) -> None:
     python = peer_python(options.peer_python) if options.peer or options.peer_python else None
     # The workers inherit these, and each keeps to one core.
     os.environ |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
-    results = []
+    results, failed = [], []
     with ProcessPoolExecutor(options.workers, get_context("spawn")) as pool:
         for family, trial in wanted:
             if not trial.available:
                 print(f"{trial.key}: left out, for want of its data", file=sys.stderr)
                 continue
-            results.append((trial, measure(trial, options, pool, python)))
+            try:
+                results.append((trial, measure(trial, options, pool, python)))
+            except Exception:  # noqa: BLE001 (the other trials are still worth their minutes)
+                traceback.print_exc()
+                failed.append(trial.key)
+                continue
             if not options.no_save:
                 save(every, family, trial.key, results[-1][1], options.results)
     print(*(text for name, text in figures(results).items() if name != "books"), sep="\n\n")
@@ -83,6 +89,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         kept = {family: load(options.results, family) for family in every}
         results = [(t, kept[name][t.key]) for name in every for t in every[name] if t.key in kept[name]]
         options.page.write_text(rewrite(PAGE.read_text("utf-8"), figures(results)), "utf-8")
+    if failed:
+        sys.exit(f"These trials failed, and keep any earlier record: {', '.join(failed)}.")
 
 
 if __name__ == "__main__":

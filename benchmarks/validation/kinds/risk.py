@@ -181,7 +181,7 @@ def rated_on_age(rng: Generator, rows: int, loading: float = 1.0) -> Book:
     age = {"age": {"characteristic": "age", "bands": [25, 45, 65], "reference": 50, "permitted": "Claims"}}
     frame, spec = assemble(rng, {}, {"spare": np.zeros(rows)}, age)
     premium = (pl.col("premium") + 60) * pl.when(pl.col("age") >= 65).then(loading).otherwise(1)
-    young = Truth("Relative A/E, under 25", "groups", {"group": "<25"}, "relative_ae", 1)
+    young = Truth("Relative A/E, under 25", "groups", {}, "relative_ae", 1)
     return Book(frame.with_columns(premium=premium), spec, [young])
 
 
