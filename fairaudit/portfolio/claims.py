@@ -54,6 +54,8 @@ def read_claims(
         return Claims(reported, {"orphan_claims": 0, "orphan_amount": 0.0, "null_claims": 0}, ultimate)
 
     listed = _read(book.claims, book.claims.id or book.id, spec, decimal)
+    if listed.is_empty():
+        raise _refusal(spec, "The file has a header and no claims.", "Check the extract.")
     matched, orphans = _with_policies(listed, frame[book.id], policy, spec)
     placed = _place(matched, frame, day_numbers(starts), exposure, spec)
     own = matched[placed.claim]

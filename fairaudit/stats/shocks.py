@@ -3,12 +3,15 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import chdtrc
 
 from fairaudit.stats.arrays import Floats, divide
 from fairaudit.stats.convergence import not_converged
+from fairaudit.stats.estimate import SIGNIFICANCE
 
 # The prior precision of a period's log level. It is weak, but keeps finite a period with no claims, and
-# a group that has a period to itself then gets an interval of about a factor of 16 each way.
+# a group that has a period to itself then gets an interval of about a factor of 16 each way, if the
+# periods' claims differ at all.
 LEVEL_PRIOR = 1.0
 TOLERANCE, ITERATIONS = 1e-10, 100
 
@@ -47,8 +50,24 @@ def period_levels(actual: Floats, expected: Floats, dispersion: float) -> Levels
             break
     else:
         not_converged("The fit of the periods' claim levels", ITERATIONS)
+    # The least eigenvalue is the common level's. A second as low marks a contrast held by the prior alone.
+    confounded = np.count_nonzero(np.linalg.eigvalsh(information) < 2 * penalty) > 1
+    if confounded and _alike(actual, expected, log_level @ information @ log_level, dispersion):
+        group = divide(actual.sum(axis=0), expected.sum(axis=0), 0)
+        return Levels(np.ones(len(actual)), group, np.zeros_like(information))
     root = np.linalg.inv(np.linalg.cholesky(information / dispersion))
     return Levels(np.exp(log_level), group, root)
+
+
+def _alike(actual: Floats, expected: Floats, wald: float, dispersion: float) -> bool:
+    """Whether the periods' claims agree, both as they stand (Pearson's test) and within groups (Wald's).
+
+    Where a group has periods to itself, it cannot be compared within them. If the periods agree, there is
+    no difference to be shared out between the two, and they are taken as one.
+    """
+    due = expected.sum(axis=1) * actual.sum() / expected.sum()
+    pearson = divide((actual.sum(axis=1) - due) ** 2, due, 0).sum()
+    return bool(chdtrc(np.count_nonzero(due) - 1, max(pearson, wald) / dispersion) > SIGNIFICANCE)
 
 
 def regional_spread(actual: Floats, expected: Floats, trend: Floats, dispersion: float) -> tuple[float, int]:

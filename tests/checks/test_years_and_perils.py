@@ -83,3 +83,18 @@ def test_one_peril_audited_alone_answers_for_its_own_claims(tmp_path):
 def test_a_misspelt_peril_stops_the_run(tmp_path):
     with pytest.raises(InputError, match=r"glass\.peril.*No claim has the peril 'Glass'.*WS"):
         audit(tmp_path, spelling="Glass")
+
+
+@pytest.mark.parametrize(("reported", "status"), [(1.0, "green"), (0.6, "insufficient")])
+def test_a_group_with_a_year_to_itself_is_judged_only_if_the_years_agree(reported, status):
+    year = np.repeat([2024, 2025], 20_000)
+    cost = np.where(year == 2024, 600.0, 300.0)
+    paid = 1000 * np.random.default_rng(0).poisson(cost / 1000 * np.where(year == 2025, reported, 1))
+    book = pl.DataFrame({"age": year - 2000, "cost": cost, "paid": paid, "car": np.arange(len(year)) % 3})
+    spec = {
+        "portfolio": {"date": "start", "claim_amount": "paid", "factors": ["car"]},
+        "protected": {"age": {"bands": [25]}},
+        "models": {"current": {"column": "cost"}},
+    }
+    result = Book(book.with_columns(start=pl.date(pl.Series(year), 1, 1)), spec).audit("outcomes")
+    assert result.findings.filter(check="calibration")["status"].item() == status
