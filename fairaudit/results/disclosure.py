@@ -117,6 +117,7 @@ def _cells(declared: Table, rows: pl.DataFrame) -> _Cells:
     for places, lines in _blocks(declared, rows) if is_small(counts).any() else ():
         if is_small(counts[places]).any():
             covering[places], few[places] = _cover(counts[places], lines)
+            covering[places] |= declared.reweighted
     if declared.total and covering.any():
         covering = (rows[declared.labels.split()[0]] == declared.total).to_numpy()
     return _Cells(declared, rows, counts, covering, ~few | (counts[~few] < SMALLEST_CELL).all())

@@ -42,6 +42,12 @@ def test_the_files_totals_cover_for_a_row_set_aside_and_its_claim():
     ]
 
 
+def test_every_level_of_a_factor_covers_since_a_correction_reweights_them():
+    cells = {"level": [*"aabbcc"], "group": [*"FMFMFM"], "policies": [1, 200, 300, 400, 500, 600]}
+    rows = safe("factor_levels", **cells, expected=[301.23 * count for count in cells["policies"]])
+    assert rows["expected"].to_list() == [None, 60_000, 90_000, 120_000, 150_000, 180_000]
+
+
 def test_a_share_is_rounded_with_its_count():
     rows = safe("geography_match", policies=[997, 3], share=[0.997, 0.003])
     assert rows.select("policies", "share").rows() == [(1000, 1), (None, None)]

@@ -54,6 +54,7 @@ TABLES = (
         figures="relative_ae± relative_ae_uncapped",
         within="attribute factor",
         crossed=True,
+        reweighted=True,  # by a correction that changes this factor's table
         ratios="relative_ae± relative_ae_uncapped",
     ),
     Table(

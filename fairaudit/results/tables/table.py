@@ -34,6 +34,7 @@ class Table:
     note: str = ""  # for the manual: the columns whose names do not explain them
     within: str = ""  # the labels within which the rows divide up one total
     crossed: bool = False  # by the first two labels outside `within`, so each row has two margins
+    reweighted: bool = False  # other tables sum these cells with other weights, so every row must cover
     means: str = ""  # of the figures: rounded in proportion to their size
     ratios: str = ""  # of the figures: rounded as a number near 1 is. The reference row's is exactly 1
     exact: str = ""  # never rounded: fitted, and so no sum over the row's policies
