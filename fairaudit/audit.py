@@ -153,5 +153,5 @@ def _publish(book: AuditedBook, findings: pl.DataFrame, evidence: Evidence) -> A
     findings = mark_repeats(findings, evidence.tables.get("share_overlaps"), book.paid.name)
     tables = protect({"findings": findings, **evidence.tables})
     view, facts = Tables(tables), protect_facts(evidence.facts)
-    said = {"conclusions": conclusions(view, facts), "actions": actions(view, facts, book.spec)}
+    said = {"conclusions": conclusions(view, facts, book.spec), "actions": actions(view, facts, book.spec)}
     return AuditResult({"findings": tables["findings"], **said, **tables}, facts)

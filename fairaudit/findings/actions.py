@@ -4,9 +4,11 @@ from collections.abc import Collection, Iterator
 
 import polars as pl
 
-from fairaudit.findings.conclusions import Facts, first_direct_use, has_choice
+from fairaudit.findings.advice import has_choice
+from fairaudit.findings.conclusions import Facts
 from fairaudit.findings.diagnosis import PRICED
 from fairaudit.findings.risk import justify_gaps, review_unfounded
+from fairaudit.findings.sources import first_direct_use
 from fairaudit.findings.statement import Statement, numbered, state, worst
 from fairaudit.findings.street import loading_action
 from fairaudit.results.checks import CHECKS

@@ -5,178 +5,157 @@ from typing import Any
 
 import polars as pl
 
-from fairaudit.findings.diagnosis import PRICED
+from fairaudit.findings.advice import advice
 from fairaudit.findings.doubts import FAITHFUL
-from fairaudit.findings.risk import risk, unfounded
+from fairaudit.findings.risk import borne_out, chart_parts
+from fairaudit.findings.sources import causes, other_flags
 from fairaudit.findings.statement import Statement, numbered, state, worst
-from fairaudit.findings.street import carrying, loading_step, premium_carriers
+from fairaudit.findings.widest_gap import WidestGap, who_pays, widest_gap
 from fairaudit.results.checks import CHECKS
-from fairaudit.results.codes import FLAGGED, Status
-from fairaudit.results.corrections import SELECTED
+from fairaudit.results.codes import FLAGGED, Reason, Status
 from fairaudit.results.statements import Conclusion
 from fairaudit.results.view import Row, Tables
+from fairaudit.spec.characteristics import PROTECTED, characteristic_of
+from fairaudit.spec.schema import Spec
 
 Facts = Mapping[str, Any]
-MOST_ATTRIBUTES, ROOMY = 5, 3  # on page one: the attributes that fit, and those that leave room for detail
-MOST_FACTORS = 3
-OFFSET = 1.1  # times a gap: named factors that carry less than this differ from it by little more than noise
-SET_APART = {"permitted": Conclusion.permitted_factor_carries, "period": Conclusion.period_carries}
-BEYOND_PERMISSION = ("adjusted_gap", "gap_beyond_claims", "calibration")
-SAME_PRICE = 0.001  # a mean move below this share of the price is under 50p on a typical premium
+RANK = {status: k for k, status in enumerate(Status)}
+# The page has about 300 words: with this many attributes there is room for two causes each, then for one.
+ROOM_FOR_TWO, ROOM_FOR_ONE = 3, 5
+# What a reader would miss. The other checks that go untested have nothing to test, or are comparisons.
+MISSED = (
+    "outcomes",
+    "proxies",
+    "calibration",
+    "adjusted_gap",
+    "direct_use",
+    "renewal",
+    "renewal_gap",
+    "enbp",
+)
 
 
-def conclusions(t: Tables, facts: Facts) -> pl.DataFrame:
-    topics = {"headline": _headline, "gaps": _gaps, "certainty": _certainty, "cost": _cost}
-    return numbered(
-        "conclusions",
-        ([row | {"topic": topic} for row in said] for topic, say in topics.items() for said in say(t, facts)),
-    )
+def conclusions(t: Tables, facts: Facts, spec: Spec) -> pl.DataFrame:
+    statuses = attribute_statuses(t, facts)
+    said = [
+        ("headline", _headline(t, statuses)),
+        *(each for k, name in enumerate(statuses) for each in _row(t, facts, spec, name, statuses, k)),
+        *(("renewal", each) for each in _renewal(t, facts)),
+        *(("advice", each) for each in advice(t, facts, spec)),
+        *(("scope", each) for each in _scope(t, facts, spec, statuses)),
+    ]
+    return numbered("conclusions", ([row | {"topic": topic} for row in rows] for topic, rows in said))
 
 
-def _headline(t: Tables, facts: Facts) -> Iterator[Statement]:
-    flags = t.findings.where(status=FLAGGED)
-    yield state(Conclusion.flags, status=worst(flags)) if flags else state(Conclusion.no_flag)
+def attribute_statuses(t: Tables, facts: Facts) -> dict[str, Status]:
+    """Each attribute's worst status, worst first.
 
-
-def _gaps(t: Tables, facts: Facts) -> Iterator[Statement]:
-    """Flagged gaps lead, then the other flags, and last the gaps that raised none."""
-    found = t.findings.where(check="price_gap", subject=facts["prices"][-1]["name"])
-    flagged = [row for status in FLAGGED for row in found.where(status=status).largest("value", centre=1)]
-    rest = [*found.where(status=[Status.insufficient, Status.green]), *found.where(status=None)]
-    for finding in flagged[:MOST_ATTRIBUTES]:
-        yield from _attribute(t, facts, finding)
-    yield from _other_findings(t, facts)
-    for finding in rest[: max(MOST_ATTRIBUTES - len(flagged), 0)]:
-        yield from _attribute(t, facts, finding)
-
-
-def _attribute(t: Tables, facts: Facts, gap: Row) -> Iterator[Statement]:
-    about = next(each for each in facts["attributes"] if each["name"] == gap.attribute)
-    factors = t.findings.where(check="factor", attribute=gap.attribute, status=FLAGGED)
-    if gap.value is None:
-        yield state(Conclusion.groups_too_small, gap, status=gap.status or Status.insufficient)
-    elif about["permitted"]:
-        judged = t.findings.where(check=BEYOND_PERMISSION, attribute=gap.attribute, subject=gap.subject)
-        yield state(Conclusion.gap_permitted, gap, status=worst(judged))
-    elif gap.status is None:
-        judged = t.findings.where(check="adjusted_gap", attribute=gap.attribute)
-        yield state(Conclusion.gap_of_marker, gap, status=worst(judged))
-        yield from risk(t, gap)
-    elif gap.status in FLAGGED:
-        yield state(Conclusion.gap, gap)
-        yield from risk(t, gap)
-        yield from _carriers(t, gap)
-    else:
-        within = gap.status == Status.green
-        yield state(Conclusion.gap_within if within else Conclusion.gap_unsettled, gap)
-        if factors and (within or len(facts["attributes"]) <= ROOMY):
-            yield from _carriers(t, gap)
-
-
-def _carriers(t: Tables, gap: Row) -> Iterator[Statement]:
-    """Which factors carry the gap in the audited price, and which others in the premium."""
-    whose = {"attribute": gap.attribute, "group": gap.group}
-    if t.tails.where(**whose):  # only the fifths' gaps are split
-        return
-    priced = t.proxies.where(attribute=gap.attribute, pattern=PRICED).column("factor")
-    lines = t.gap_split.where(**whose, factor=priced).largest("money", MOST_FACTORS)
-    joint = t.findings.one(check="joint", attribute=gap.attribute)
-    in_premium = premium_carriers(t, gap, lines.column("factor")) if gap.status in FLAGGED else []
-    apart = carrying(t.gap_split.where(**whose), list(SET_APART))
-    if in_premium:
-        yield in_premium
-    if lines:
-        whole = t.groups.where(**whose)[0].price_gap or 0
-        offset = sum(lines.column("money")) * whole > OFFSET * whole**2
-        code = Conclusion.factors_carry_with_offset if offset else Conclusion.factors_carry
-        yield [row for line in lines for row in state(code, line, subject=line.factor)]
-    elif joint and joint.status in FLAGGED:
-        yield state(Conclusion.factors_carry_together, joint, status=None)
-    elif joint and joint.status == Status.green and not (in_premium or apart):
-        yield state(Conclusion.factors_carry_little, joint, status=None)
-    yield from (state(SET_APART[line.part], line, subject=line.factor) for line in apart)
-
-
-def _other_findings(t: Tables, facts: Facts) -> Iterator[Statement]:
-    flags = t.findings.where(status=FLAGGED)
-    yield from (state(Conclusion.attribute_used, row) for row in flags.where(check="flip")[:2])
-    yield from (state(Conclusion.direct_use, row) for row in first_direct_use(t)[:2])
-    for row in t.segments[:1]:
-        yield state(Conclusion.segment_loaded, row, check="segment_gap", subject=row.price)
-    for loading in flags.where(check="adjusted_gap").largest("value", 1, 1):
-        yield state(Conclusion.loading, loading)
-        yield from loading_step(t, loading)
-    if beyond := unfounded(t):
-        yield state(Conclusion.gap_beyond_claims, *beyond)
-    out_of_line = flags.where(check="calibration").largest("value", centre=1)
-    for row in [r for r in out_of_line if r.attribute not in (each.attribute for each in beyond)][:1]:
-        yield state(Conclusion.claims_out_of_line, row)
-    for check in CHECKS.values():
-        if not check.tailored:
-            largest = flags.where(check=check.name).largest("value", 1, check.no_effect)
-            yield from (state(Conclusion.flagged, row) for row in largest)
-    measured, paid = t.findings.having("value"), facts["prices"][-1]["name"]
-    if renewals := measured.one(check="renewal_gap", attribute=None, subject=paid):
-        yield state(Conclusion.renewal_gap, renewals)
-    if enbp := measured.one(check="enbp"):
-        yield state(Conclusion.enbp_breaches if enbp.value else Conclusion.no_enbp_breach, enbp)
-
-
-def first_direct_use(t: Tables) -> list[Row]:
-    """For each attribute, the earliest price with its worst status: later prices inherit the gap.
-
-    Where the flip test has shown that the model reads the attribute, there is nothing left to trace.
+    Claims by price band count only when flagged: a tenth of a group is too little for any book to clear.
     """
-    flags = t.findings.where(status=FLAGGED)
-    shown, first = flags.where(check="flip").column("attribute"), dict[str, Row]()
-    for status in FLAGGED:
-        for row in flags.where(check="direct_use", status=status):
-            first.setdefault(row.attribute, row)
-    return [row for attribute, row in first.items() if attribute not in shown]
+    statuses = {}
+    for about in facts["attributes"]:
+        judged = t.findings.where(attribute=about["name"]).having("status")
+        counted = [row for row in judged if row.check != "multicalibration" or row.status in FLAGGED]
+        statuses[about["name"]] = worst(counted) if counted else Status.not_tested
+    return dict(sorted(statuses.items(), key=lambda item: RANK[item[1]]))
 
 
-def _roomy(t: Tables) -> bool:
-    return len(t.findings.where(check="price_gap").distinct("attribute")) <= ROOMY
+def _repeats(t: Tables, attribute: str, status: Status) -> str | None:
+    """The share whose flags this one's worst flags all repeat."""
+    leaders = t.findings.where(attribute=attribute, status=status).column("follows")
+    return leaders[0] if leaders and all(leaders) else None
 
 
-def _certainty(t: Tables, facts: Facts) -> Iterator[Statement]:
-    for part in facts.get("unseen", ()):
-        whose = {"attribute": part["attribute"], "group": part["group"]}
-        yield state(Conclusion(part["reason"]), **whose, value=part["share"])
+def _headline(t: Tables, statuses: Mapping[str, Status]) -> Statement:
+    """A row for each attribute that it names, and one with none for renewal pricing."""
+    own: dict[str | None, Status] = {n: s for n, s in statuses.items() if not _repeats(t, n, s)}
+    if book := t.findings.where(attribute=None).having("status"):
+        own[None] = worst(book)
+    flagged = sorted((name for name in own if own[name] in FLAGGED), key=lambda name: RANK[own[name]])
+    if flagged:
+        return [state(Conclusion.flags, attribute=name, status=own[name])[0] for name in flagged]
+    gaps = t.findings.where(check="price_gap", status=Status.insufficient).distinct("attribute")
+    if gaps:
+        return [state(Conclusion.too_thin, attribute=name, status=Status.insufficient)[0] for name in gaps]
+    return state(Conclusion.no_flag)
+
+
+def _row(
+    t: Tables, facts: Facts, spec: Spec, name: str, statuses: Mapping[str, Status], place: int
+) -> Iterator[tuple[str, Statement]]:
+    about, status = next(each for each in facts["attributes"] if each["name"] == name), statuses[name]
+    finding = t.findings.one(check="price_gap", attribute=name, subject=facts["prices"][-1]["name"])
+    unmeasured = Row(attribute=name, subject=None, group=None, value=None, low=None, money=None, status=None)
+    gap = widest_gap(t, finding or unmeasured, about["reference"], spec.thresholds.price_gap)
+    yield (
+        "who",
+        who_pays(gap, status) if finding else state(Conclusion.gap_not_tested, attribute=name, status=status),
+    )
+    claims = borne_out(t, gap) if gap.material else []
+    yield from [("claims", claims)] * bool(claims)
+    # A permitted gap, as by age, would dwarf the gaps that are in question.
+    if gap.finding.money is not None and (
+        not about["permitted"] or all(a["permitted"] for a in facts["attributes"])
+    ):
+        yield from (("chart", each) for each in chart_parts(gap, claims))
+    if leader := _repeats(t, name, status):
+        yield "source", gap.about(Conclusion.same_areas, subject=leader)
+    elif place < ROOM_FOR_ONE:
+        room = 2 if len(statuses) <= ROOM_FOR_TWO else 1
+        yield from (("source", each) for each in _sources(t, gap, about["permitted"], status, room))
+
+
+def _sources(t: Tables, gap: WidestGap, permitted: bool, status: Status, room: int) -> list[Statement]:
+    """The gap's main causes; and, if the row does not yet show why it has its status, the flag that does."""
+    found = causes(t, gap)
+    if permitted:
+        found.insert(0, gap.about(Conclusion.permitted))
+        found = [said for said in found if said[0]["code"] == Conclusion.permitted or said[0].get("status")]
+    elif gap.material and not found:
+        found = [gap.about(Conclusion.not_traced)]
+    shown = found[:room]
+    beyond = t.findings.where(check="gap_beyond_claims", **gap.whose) if gap.material else []
+    seen = [gap.finding.status, *(row.status for row in beyond), *(said[0].get("status") for said in shown)]
+    if status in FLAGGED and status not in seen:
+        shown += [said for said in (*found, *other_flags(t, gap)) if said[0].get("status") == status][:1]
+    return shown
+
+
+def _renewal(t: Tables, facts: Facts) -> Iterator[Statement]:
+    book = t.findings.where(attribute=None).having("value")
+    gaps = book.where(check="renewal_gap")
+    whole, parts = gaps.one(subject=facts["prices"][-1]["name"]), gaps.where(status=FLAGGED)
+    if whole and whole.status in FLAGGED:
+        yield state(Conclusion.renewal_gap, whole)
+    elif parts:
+        yield state(Conclusion.renewal_gap_in_part, min(parts, key=lambda row: RANK[row.status]))
+    elif whole:
+        yield state(
+            Conclusion.renewals_alike if whole.status == Status.green else Conclusion.renewal_unsettled, whole
+        )
+    if enbp := book.one(check="enbp"):
+        yield state(Conclusion.enbp_breaches if enbp.value else Conclusion.no_enbp_breach, enbp)
+    for row in book.where(status=FLAGGED):
+        if not CHECKS[row.check].tailored:
+            yield state(Conclusion.flagged, row)
+
+
+def _scope(t: Tables, facts: Facts, spec: Spec, statuses: Mapping[str, Status]) -> Iterator[Statement]:
+    yield state(Conclusion.covers)
+    if Status.insufficient in statuses.values():
+        yield state(Conclusion.not_cleared)
+    if spec.models[facts["audited"]].fit:
+        yield state(Conclusion.reference_model)
+    for part in facts.get("unseen", ())[:2]:
+        yield state(
+            Conclusion(part["reason"]), attribute=part["attribute"], group=part["group"], value=part["share"]
+        )
     fidelity = facts.get("explanation", {}).get("fidelity")
-    if _roomy(t) and fidelity is not None and fidelity < FAITHFUL:
+    if fidelity is not None and fidelity < FAITHFUL:
         yield state(Conclusion.poor_surrogate, value=fidelity)
-
-
-def _cost(t: Tables, facts: Facts) -> Iterator[Statement]:
-    if facts.get("recommendation", {}).get("method") == "none":
-        yield state(Conclusion.no_correction_supported)
-    for finding in t.findings.where(check="proxy_effect", status=FLAGGED).largest("value", 1):
-        effects = t.sensitivity.where(attribute=finding.attribute, measure="proxy_money").having("value")
-        if loaded := [row for row in effects if row.group != "Unknown" and row.value > 0]:
-            most = max(loaded, key=lambda row: row.value)
-            yield state(Conclusion.proxy_effect, most, status=finding.status, money=most.value)
-    chosen = t.corrections.one(method=SELECTED)
-    if not has_choice(t, facts) and t.pareto:
-        yield state(Conclusion.no_other_price)
-    elif chosen and chosen.mean_move < SAME_PRICE * facts["prices"][0]["mean"]:
-        yield state(Conclusion.keep_price)
-    elif chosen:
-        yield from _pick(t, t.corrections.where(method=facts["audited"])[0], chosen)
-
-
-def has_choice(t: Tables, facts: Facts) -> bool:
-    return any(name != facts["audited"] for name in t.candidates.where(candidate=True).column("name"))
-
-
-def _pick(t: Tables, now: Row, chosen: Row) -> Iterator[Statement]:
-    before, after = (row.group_unfairness / (1 - row.group_unfairness) for row in (now, chosen))
-    yield state(Conclusion.pick_narrows_gap, before=before, value=after)
-    chance = chosen.gini_change_low is None or chosen.gini_change_low <= 0 <= chosen.gini_change_high
-    code = Conclusion.accuracy_holds if chance else Conclusion.accuracy_changes
-    yield state(code, before=now.gini, value=chosen.gini)
-    yield state(Conclusion.money_moves, money=chosen.moved_total)
-    if (worse := t.second_audit.where(method=SELECTED, check="calibration", new=True)) and _roomy(t):
-        yield state(Conclusion.pick_miscalibrates, *worse)
-    if any(t.candidates.where(needs_protected=True).column("weight")):
-        yield state(Conclusion.pick_needs_attribute)
+    skipped = t.findings.where(status=Status.not_tested, check=MISSED)
+    checks = dict.fromkeys(row.check for row in skipped if row.reason != Reason.rated)
+    examined = {characteristic_of(name, each.characteristic) for name, each in spec.protected.items()}
+    rows = [{"check": check} for check in checks] + [{"subject": c} for c in PROTECTED if c not in examined]
+    if rows:
+        yield [state(Conclusion.not_tested, **row)[0] for row in rows]

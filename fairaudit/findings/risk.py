@@ -4,22 +4,43 @@ from collections.abc import Iterator
 
 from fairaudit.findings.diagnosis import PRICED
 from fairaudit.findings.statement import Statement, interval, state, worst
+from fairaudit.findings.widest_gap import WidestGap
 from fairaudit.results.codes import FLAGGED, Status
 from fairaudit.results.statements import Action, Conclusion
 from fairaudit.results.view import Row, Tables
 
+NEARLY_ALL = 0.75  # of a gap: from here the best guess rounds to all of it sooner than to half
 BORNE_OUT = (Conclusion.claims_in_line, Conclusion.claims_beyond_price)
 
 
-def risk(t: Tables, gap: Row) -> Iterator[Statement]:
-    """What expected cost, and then the claims, say of a finding on the price gap."""
-    whose = {"attribute": gap.attribute, "group": gap.group}
-    for row in t.gaps.where(**whose, price=gap.subject, basis="equal_cost").having("value"):
-        yield state(Conclusion.equal_cost_gap, row)
-    for row in t.tails.where(**whose, price=gap.subject).having("adjusted_gap"):
-        yield state(Conclusion.equal_cost_gap, **whose, **interval(row, "adjusted_gap"))
-    group = _with_claims(t, gap)
-    yield state(_against_claims(t, gap), **whose, **(interval(group, "claims_ratio") if group else {}))
+def borne_out(t: Tables, gap: WidestGap) -> Statement:
+    """What the claims say of the gap. `money` is the part of it that they bear out."""
+    group, code = _with_claims(t, gap.finding), _against_claims(t, gap.finding)
+    if group is None:
+        return gap.about(code)
+    money = abs(gap.finding.money) * min(max(_part(group), 0), 1)
+    return gap.about(code, money=money, **interval(group, "claims_ratio"))
+
+
+def chart_parts(gap: WidestGap, claims: Statement) -> Iterator[Statement]:
+    """The gap in the parts that page one's chart shows. They sum to it, and say no more than its words."""
+    whole, code = abs(gap.finding.money), claims[0]["code"] if claims else None
+    if code is None:
+        parts = {Conclusion.part_immaterial: whole}
+    elif code in BORNE_OUT:
+        parts = {Conclusion.part_borne_out: whole}
+    elif code == Conclusion.claims_none:
+        parts = {Conclusion.part_not_borne_out: whole}
+    elif code in (Conclusion.claims_partly, Conclusion.claims_short_of_price):
+        rest = Conclusion.part_unknown if code == Conclusion.claims_partly else Conclusion.part_not_borne_out
+        parts = {Conclusion.part_borne_out: claims[0]["money"], rest: whole - claims[0]["money"]}
+    else:
+        parts = {Conclusion.part_unknown: whole}
+    yield from (gap.about(part, money=money) for part, money in parts.items())
+
+
+def _part(group: Row) -> float:
+    return float((group.claims_ratio - 1) / (group.price_ratio - 1))
 
 
 def _with_claims(t: Tables, gap: Row) -> Row | None:
@@ -34,14 +55,20 @@ def _against_claims(t: Tables, gap: Row) -> Conclusion:
         return Conclusion.risk_not_tested
     low, high = group.claims_ratio_low, group.claims_ratio_high
     if low <= group.price_ratio <= high:
-        return Conclusion.claims_uncertain if low <= 1 <= high else Conclusion.claims_in_line
+        if low <= 1 <= high:
+            return Conclusion.claims_uncertain
+        return Conclusion.claims_in_line if _part(group) >= NEARLY_ALL else Conclusion.claims_partly
     wider = (group.claims_ratio > group.price_ratio) == (group.price_ratio >= 1)
     if wider:
         return Conclusion.claims_beyond_price
     # In a large book a shortfall can be clear and yet immaterial.
     whose = {"attribute": gap.attribute, "subject": gap.subject}
     slight = t.findings.where(check="gap_beyond_claims", **whose, status=Status.green)
-    return Conclusion.claims_in_line if slight else Conclusion.claims_short_of_price
+    if slight:
+        return Conclusion.claims_in_line
+    return (
+        Conclusion.claims_none if low <= 1 <= high or _part(group) <= 0 else Conclusion.claims_short_of_price
+    )
 
 
 def unfounded(t: Tables) -> list[Row]:

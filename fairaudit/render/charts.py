@@ -139,6 +139,26 @@ class Charts:
             axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, borderaxespad=0)
         return f"figures/{name}.svg"
 
+    def stacked(self, name: str, parts: Sequence[Point], legend: Mapping[str, str], unit: str) -> str:
+        """A bar for each label, in parts by series. `legend` names each series, in the order of its fill."""
+        labels = list(dict.fromkeys(part["label"] for part in parts))
+        fills: list[Any] = [(self.colour, ""), (self.accent, "////"), ("white", "...."), (PALE, "")]
+        height, ends = 0.27 * len(labels) + 0.55, np.zeros(len(labels))
+        with self._figure(name, height) as figure:
+            axes = figure.add_axes((0.2, 0.22 / height, 0.77, 1 - 0.5 / height))
+            for (series, text), (fill, hatch) in zip(legend.items(), fills, strict=False):
+                if own := [part for part in parts if part["series"] == series]:
+                    rows, sizes = [labels.index(p["label"]) for p in own], [p["value"] for p in own]
+                    axes.barh(
+                        rows, sizes, 0.6, ends[rows], color=fill, hatch=hatch, ec=GREY, lw=0.5, label=text
+                    )
+                    ends[rows] += sizes
+            axes.set(ylim=(len(labels) - 0.5, -0.5), xlim=(0, max(ends.max() * 1.05, 1)))
+            axes.set_yticks(range(len(labels)), [_short(label, 26) for label in labels])
+            self._scale(axes.xaxis, unit, 4)
+            axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=4, borderaxespad=0)
+        return f"figures/{name}.svg"
+
     def waterfall(self, name: str, steps: Sequence[Point], total: str, axis: str) -> str:
         """A bar for each step, from where the last one ended; then a bar for their sum."""
         sizes = np.array([step["value"] or 0.0 for step in steps])

@@ -14,7 +14,7 @@ from ruamel.yaml import YAML, YAMLError
 from fairaudit.errors import InputError, Problem
 from fairaudit.render.environment import environment
 from fairaudit.render.html import data_uri, to_page
-from fairaudit.render.names import Names
+from fairaudit.render.names import FILTERS, Names
 from fairaudit.render.pdf import load_weasyprint, write_pdf
 from fairaudit.render.words import require_words
 from fairaudit.results.checks import CHECKS
@@ -67,9 +67,7 @@ def check_report(spec: Spec, pdf: bool) -> None:
         raise InputError(Problem(spec.where("report", "logo"), cause, "Give a PNG, JPEG or SVG file."))
     if spec.report.templates:
         sandbox = environment(spec)
-        sandbox.filters |= dict.fromkeys(
-            ["label", "group", "people"], str
-        )  # compiling needs only their names
+        sandbox.filters |= dict.fromkeys(FILTERS, str)  # compiling needs only their names
         with _firm_templates(spec):
             _register(sandbox, "citations.yaml")
             for file in sorted(spec.report.templates.rglob("*.j2")):
@@ -101,7 +99,7 @@ def render_text(template: str, result: AuditResult, spec: Spec, **more: Any) -> 
             **more,
         }
         names = names_for(sandbox, spec, tables)
-        sandbox.filters |= {"label": names.label, "group": names.group, "people": names.people}
+        sandbox.filters |= {name: getattr(names, name) for name in FILTERS}
         require_words(sandbox)
         text = sandbox.get_template(template).render()
     return re.sub(r"\n{3,}", "\n\n", re.sub(r"(?m)^[ \t]+|[ \t]+$", "", text)).strip() + "\n"

@@ -66,7 +66,7 @@ def environment(spec: Spec, markdown: bool = True) -> SandboxedEnvironment:
         keep_trailing_newline=True,
     )
     sandbox.template_class = Overlay
-    names = ("number", "percent", "change", "gap", "tiny", "day", "month", "listing", "counted")
+    names = ("number", "percent", "change", "gap", "tiny", "roughly", "day", "month", "listing", "counted")
     sandbox.filters |= {name: getattr(formats, name) for name in names}
     sandbox.filters["date"] = date.fromisoformat
     sandbox.filters["money"] = partial(formats.money, currency=spec.currency)

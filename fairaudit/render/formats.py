@@ -40,6 +40,11 @@ def money(amount: float | None, currency: str, signed: bool = False, places: int
     return _figure(amount, (2 if size < 9.995 else 0) if places is None else places, signed, symbol)
 
 
+def roughly(value: float | None) -> float | None:
+    """To two significant figures."""
+    return None if value is None else float(f"{value:.2g}")
+
+
 def tiny(value: float | None) -> str:
     return BLANK if value is None else f"{value:.0e}"
 

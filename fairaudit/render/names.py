@@ -7,9 +7,10 @@ from functools import cached_property
 from typing import Any
 
 from fairaudit.results.view import Tables
-from fairaudit.spec.characteristics import never_permitted
+from fairaudit.spec.characteristics import characteristic_of
 from fairaudit.spec.schema import AttributeSpec, Spec
 
+FILTERS = ("label", "group", "people", "conditions")  # the methods of `Names` that a template can use
 FIFTH, TAIL = re.compile(r"Q(\d) \((.*)\)"), re.compile(r"Top (\d+%)")
 
 
@@ -53,9 +54,24 @@ class Names:
             phrase = self.words[kind].get(key) or self.words[kind]["between"]
             fifth = self.words["fifths"].get(place)
             return str(phrase.format(counted=counted, label=label, fifth=fifth, tail=tail and tail[1]))
-        aged = settings.bands and "age" in re.split(r"[\W_]+", (settings.characteristic or attribute).lower())
+        aged = settings.bands and characteristic_of(attribute, settings.characteristic) == "age"
         kind = "unknown" if group == "Unknown" else "age" if aged else "band" if settings.bands else "group"
         return str(self.words["people"][f"{kind}_again" if again else kind].format(label=label, group=group))
+
+    def conditions(self, rule: str) -> str:
+        """A segment's SQL condition, as near to words as it will go."""
+
+        def word(found: re.Match[str]) -> str:
+            text, column, sign = found.groups()
+            if text is not None:
+                return "“" + text.replace("''", "'") + "”"
+            return str(
+                self.words["conditions"][sign] if sign else self.label(column.strip('"').replace('""', '"'))
+            )
+
+        signs = "|".join(sorted(self.words["conditions"], key=len, reverse=True))
+        pattern = rf"""'((?:[^']|'')*)'|(?!(?:{signs})(?!\w))("(?:[^"]|"")*"|[^\W\d]\w*)|({signs})"""
+        return re.sub(pattern, word, rule)
 
     def _settings(self, name: str) -> AttributeSpec:
         return self.spec.protected.get(name) or AttributeSpec()
@@ -91,7 +107,7 @@ class Names:
         given = {name.casefold(): label for name, label in settings.group_labels.items()}
         if own := given.get(group.casefold()) or given.get(FIFTH.sub(r"Q\1", group).casefold()):
             return own
-        if never_permitted(attribute, settings.characteristic) != "sex":
+        if characteristic_of(attribute, settings.characteristic) != "sex":
             return None
         # Only where the other sex is there too: M alone may stand for anything.
         sexes = [self.words["sexes"].get(each.casefold()) for each in self._groups(attribute)]

@@ -14,6 +14,9 @@ people:
   age_again: those aged {group}
   unknown: customers whose {label} is unknown
   unknown_again: those for whom it is unknown
+conditions:
+  {"=": is, "<>": is not, "!=": is not, "<": is under, "<=": is up to, ">": is over, ">=": is at least,
+   AND: and, OR: or, IN: is one of, NOT IN: is none of, IS NULL: is missing, IS NOT NULL: is known, NOT: not}
 fifths: {lowest: lowest, "2": second, "3": third, "4": fourth, highest: highest}
 residents:
   highest: areas with most {counted} residents

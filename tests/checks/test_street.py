@@ -52,7 +52,7 @@ def test_the_steps_sum_to_the_gap_and_only_the_loaded_one_shows_at_an_equal_pric
     assert steps["price_ratio"][2] == pytest.approx(optimised[WOMAN].mean() / optimised[~WOMAN].mean())
     planted = 1.2 ** (MONTHLY[WOMAN].mean() - MONTHLY[~WOMAN].mean())
     assert steps["step_gap"][1:].to_list() == pytest.approx([1, planted, 1], abs=0.002)
-    assert said(result, "conclusions", "step_adds_gap") == ["optimised"]
+    assert result.tables["conclusions"]["step"].drop_nulls().to_list() == ["optimised"]
 
 
 def test_a_loading_on_a_factor_is_found_and_a_flat_fee_blames_none():
@@ -65,7 +65,7 @@ def test_a_loading_on_a_factor_is_found_and_a_flat_fee_blames_none():
     assert [whole["pay"], loading["pay"]] == pytest.approx([planted] * 2, rel=0.03)
     assert whole["bonus"] > 30
     assert abs(loading["bonus"]) < 0.05 * whole["bonus"]
-    assert said(result, "conclusions", "premium_factors_carry") == ["pay"]
+    assert said(result, "conclusions", "factor_loading") == ["pay"]
     assert (said(result, "actions", "justify_loading"), said(result, "actions", "find_loading")) == (
         ["pay"],
         [],
@@ -91,7 +91,7 @@ def test_a_marker_is_judged_at_equal_expected_cost(loading, status):
         pytest.approx(loading),
         status,
     )
-    assert result.tables["conclusions"].filter(code="gap_of_marker")["status"].item() == status
+    assert (result.tables["conclusions"].filter(topic="who")["status"].item() == "red") == (status == "red")
 
 
 def test_a_marker_with_no_expected_cost_to_be_judged_at_keeps_its_price_gap():

@@ -50,7 +50,7 @@ def test_a_gap_that_is_all_risk_and_one_that_is_none_read_differently():
     men = unfounded.tables["groups"].row(1, named=True)
     assert found["value"] == pytest.approx(men["price_ratio"] / men["claims_ratio"])
     assert found["value"] == pytest.approx(1.12, abs=0.025)
-    said = {"claims_in_line", "claims_short_of_price", "gap_beyond_claims"}
+    said = {"claims_in_line", "claims_none"}
     assert codes(founded, "conclusions") & said == {"claims_in_line"}
     assert codes(unfounded, "conclusions") & said == said - {"claims_in_line"}
     asked = {"record_risk", "justify_gap", "review_unfounded_gap"}
@@ -82,7 +82,7 @@ def test_only_a_gap_that_is_wider_than_claims_is_flagged(gap, beyond, error, exp
 def test_no_gap_at_equal_cost_is_not_taken_for_risk():
     result = risk.noisy_cost(rng(), 5000, noise=0).audit("outcomes")
     assert status(result, "adjusted_gap") == "green"
-    assert {"equal_cost_gap", "risk_not_tested"} <= codes(result, "conclusions")
+    assert "risk_not_tested" in codes(result, "conclusions")
     assert "justify_gap" in codes(result, "actions") and "record_risk" not in codes(result, "actions")
 
 
@@ -109,14 +109,14 @@ def test_a_loading_anywhere_in_a_share_is_found(ranks, by, groups):
     gap = result.findings.filter(check="adjusted_gap").row(0, named=True)
     assert gap["status"] == "red" and gap["group"].startswith(groups)
     assert gap["value"] == pytest.approx(by, abs=0.02)
-    assert {"gap", "equal_cost_gap", "loading"} <= codes(result, "conclusions")
+    assert {"gap", "loading"} <= codes(result, "conclusions")
 
 
 def test_permitted_excuses_the_raw_gap_and_not_a_loading():
     plain, loaded = (risk.rated_on_age(rng(), 8000, by).audit("outcomes") for by in (1, 1.15))
     assert flagged(plain).is_empty()
     assert (status(loaded, "adjusted_gap"), status(loaded, "price_gap", subject="price")) == ("red", None)
-    assert loaded.tables["conclusions"].filter(code="gap_permitted")["status"].item() == "red"
+    assert loaded.tables["conclusions"].filter(topic="who")["status"].item() == "red"
     assert "find_loading" in codes(loaded, "actions")
 
 

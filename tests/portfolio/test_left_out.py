@@ -82,7 +82,7 @@ def test_a_term_with_a_row_set_aside_is_one_renewal_and_one_with_no_premium_is_u
 )
 def test_a_material_share_left_out_is_said_and_withholds_green(book, roles, said):
     done = audit(book, **roles)
-    stated = done.result.tables["conclusions"].filter(topic="certainty")
+    stated = done.result.tables["conclusions"].filter(pl.col("code").str.contains("set_aside|unknown_"))
     assert stated.select("code", "group", "value").rows() == said
     assert statuses(done, "price_gap") == {"insufficient" if said else "green"}
     assert ("fill_in_rows" in done.result.tables["actions"]["code"]) == bool(said)
@@ -103,6 +103,6 @@ def test_page_one_and_check_say_what_was_left_out_and_how_factors_are_read(tmp_p
     assert "No green is possible by gender" in checked
     cli("run", spec, "--no-pdf", "--only", "outcomes,renewal", "--out", tmp_path / "pack")
     page_one = (tmp_path / "pack/evidence.md").read_text().split("## Summary")[1].split("\n## ")[0]
-    assert "gender “X”, 100% had no usable price or exposure" in page_one
+    assert "Gender “X”, 100% had no usable price or exposure" in page_one
     assert "Gender is unknown for 50% of the exposure" in page_one
     assert "Tenure is unknown for 50% of the exposure" in page_one

@@ -31,12 +31,13 @@ TABLES = (
     Table(
         name="conclusions",
         row="Statement on page one, and each attribute or factor that it names",
-        labels="number topic code attribute status check subject group",
+        labels="number topic code attribute status check subject group against step",
         count=None,
         additive="",
-        figures="value± money before",
-        note="Rows that share a `number` are one statement. `topic`: `headline`, `gaps`, `certainty` "
-        "or `cost`. `before`: the audited price's figure, where `value` is the pick's",
+        figures="value± money",
+        note="Rows that share a `number` are one statement. `topic`: `headline`; for each attribute `who`, "
+        "`claims`, `source` and `chart`; then `renewal`, `advice` and `scope`. A `who` row has its "
+        "attribute's worst status. `money` is what `group` pays above `against`, or a part of that",
         core="attribute code status",
         codes={"code": tuple(Conclusion), "status": tuple(Status), "check": TESTS},
     ),
