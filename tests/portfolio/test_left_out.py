@@ -104,5 +104,5 @@ def test_page_one_and_check_say_what_was_left_out_and_how_factors_are_read(tmp_p
     cli("run", spec, "--no-pdf", "--only", "outcomes,renewal", "--out", tmp_path / "pack")
     page_one = (tmp_path / "pack/evidence.md").read_text().split("## Summary")[1].split("\n## ")[0]
     assert "Gender “X”, 100% had no usable price or exposure" in page_one
-    assert "Gender is unknown for 50% of the exposure" in page_one
-    assert "Tenure is unknown for 50% of the exposure" in page_one
+    assert "Gender is unknown for 50% of the book" in page_one
+    assert "Tenure is unknown for 50% of the book" in page_one
