@@ -13,7 +13,7 @@ from fairaudit.experience.prices import Price
 from fairaudit.fitting.alike import Alike, hold_equal
 from fairaudit.fitting.blind import Shift
 from fairaudit.fitting.sample import Sample
-from fairaudit.fitting.segments import Tested, search_and_test
+from fairaudit.fitting.segments import SAME_SEGMENT, Tested, search_and_test
 from fairaudit.portfolio.columns import added_columns
 from fairaudit.portfolio.encode import make_factor
 from fairaudit.portfolio.row_filter import passes_filter
@@ -22,8 +22,6 @@ from fairaudit.results.records import Evidence, Measurement, gather, table
 from fairaudit.stats.arrays import Flags, divide
 from fairaudit.stats.estimate import SIGNIFICANCE, Estimate
 from fairaudit.stats.segment_search import SIZEABLE
-
-SAME_SEGMENT = 0.5  # one that has this share of its policies in another, of the same sign, repeats it
 
 
 @dataclass(frozen=True)
@@ -86,7 +84,7 @@ def _at_equal_cost(book: AuditedBook, sample: Sample, margins: dict[str, np.ndar
 def _report(book: AuditedBook, groups: Groups, price: Price, tested: Sequence[Tested]) -> Segments:
     """The finding rests on the segments that are confirmed, and on those that a green would have to clear.
 
-    A small segment that neither half of the book bears out is what a search makes of noise. It is left
+    A small segment that neither part of the book bears out is what a search makes of noise. It is left
     out, but every p-value still allows for it.
     """
     shown, uncleared = list[Tested](), list[Tested]()

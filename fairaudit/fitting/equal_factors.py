@@ -79,7 +79,7 @@ def equal_factors(
     alike = hold_equal(sample, held, attributes, logs, controls)
     # Trees that saw an area would learn its share by heart, from any factor that is measured by area.
     units = [u for g in attributes if np.count_nonzero(np.bincount(u := sample.units(g))) >= FEWEST_AREAS]
-    half = sample.half(min(units, key=np.max, default=sample.policy))
+    half = sample.part(min(units, key=np.max, default=sample.policy), 0.5)
     if not factors:
         return alike
     trees, bases = _Trees(sample, factors, controls, half), np.vstack([basis(g, sample) for g in attributes])

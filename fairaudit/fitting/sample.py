@@ -1,4 +1,4 @@
-"""The rows on which prices are compared between like policies, and their split into two halves."""
+"""The rows on which prices are compared between like policies, and their split in two."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,13 +15,13 @@ from fairaudit.stats.arrays import Codes, Flags, Floats, count_units
 MOST_ROWS, MOST_CODES, FEWEST_ROWS = 200_000, 4_000_000, 50_000
 GROUP_ROWS = 10_000  # a rare group is followed down the book until it has so many
 # A level's fitted effect ties the residuals of its m units together, and their products with a correlation
-# of about 1 / 2m between the halves. From 20 units that is too little to move a test.
+# of about 1 / 2m between the parts. From 20 units that is too little to move a test.
 THIN_LEVEL = 20
 
 
-def coin(unit: Codes, toss: int) -> Flags:
+def coin(unit: Codes, toss: int, chance: float = 0.5) -> Flags:
     """One toss for each unit, which is the same on every machine."""
-    return np.asarray(mix(unit.astype(np.uint64) + np.uint64(toss << 40)) >> np.uint64(63), bool)
+    return np.asarray(mix(unit.astype(np.uint64) + np.uint64(toss << 40)) < np.uint64(chance * 2.0**64))
 
 
 @dataclass(frozen=True)
@@ -35,12 +35,12 @@ class Sample:
         """Rows that share one are not independent: an area, or else a policy."""
         return self.policy if groups.attribute.cluster is None else groups.attribute.cluster[self.rows]
 
-    def half(self, unit: Codes) -> Flags:
-        """A random half of the units. Those in one thin level stay together."""
+    def part(self, unit: Codes, share: float) -> Flags:
+        """A random share of the units. Those in one thin level stay together."""
         level = np.zeros(int(unit.max()) + 1, np.intp)
         level[unit] = self.widest
         thin = count_units(unit, self.widest, int(self.widest.max()) + 1) < THIN_LEVEL
-        return np.where(thin[level[unit]], coin(level[unit], 0), coin(unit, 1))
+        return np.where(thin[level[unit]], coin(level[unit], 0, share), coin(unit, 1, share))
 
 
 def sample_for(portfolio: Portfolio, attributes: Sequence[Groups]) -> Sample:

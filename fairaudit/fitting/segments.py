@@ -1,7 +1,4 @@
-"""Segments, searched for on one half of the policies and tested on the other.
-
-So a test's p-value, and its estimate, owe nothing to the search.
-"""
+"""Segments, searched for on two thirds of the policies and tested on the rest, which the search never saw."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,20 +9,23 @@ from fairaudit.experience.groups import Groups
 from fairaudit.fitting.alike import Alike, membership
 from fairaudit.portfolio.rules import Searchable
 from fairaudit.results.records import SMALLEST_CELL
-from fairaudit.stats.arrays import Flags, Floats
+from fairaudit.stats.arrays import Codes, Flags, Floats
 from fairaudit.stats.estimate import SIGNIFICANCE, Estimate
-from fairaudit.stats.segment_search import Search, Segment, measure
+from fairaudit.stats.segment_search import Column, Search, Segment, measure
+
+SEARCHED = 2 / 3  # of the policies: finding a segment takes more of them than testing it does
+SAME_SEGMENT = 0.5  # two that share so much of their policies are one
 
 
 @dataclass(frozen=True)
 class Tested:
-    """A segment that the search proposed, as the other half of the book measures it."""
+    """A segment that the search proposed, as the policies held out measure it."""
 
     price: str
     at_cost: bool
     group: int
-    segment: Segment
     columns: Sequence[Searchable]
+    segment: Segment
     inside: Flags  # on the sample
     gap: Estimate  # as a ratio
     excess: Estimate  # how far the gap goes beyond nil and beyond the rest of the book's; `p` is one-sided
@@ -41,6 +41,40 @@ def _contrasts(groups: Groups) -> Iterator[tuple[int, Flags]]:
         yield from ((int(g), np.isin(every, [g, groups.attribute.reference])) for g in compared)
 
 
+@dataclass(frozen=True)
+class _Contrast:
+    """One group against the reference group, in one price. Arrays are on the sample."""
+
+    y: Floats
+    x: Floats
+    weight: Floats
+    sides: tuple[Flags, Flags]  # the two groups' rows
+    retained: float
+    plain: tuple[Floats, Floats] | None  # at equal cost: the log margin, and membership, with nothing held
+
+
+@dataclass(frozen=True)
+class _HeldOut:
+    rows: Codes
+    policy: Codes
+    block: Codes
+
+    def test(self, contrast: _Contrast, inside: Flags, sign: int) -> tuple[Estimate, Estimate] | None:
+        """The log gap and its excess; None if either group has too few policies here."""
+        rows, inside = self.rows, inside[self.rows]
+        if min(len(np.unique(self.policy[inside & side[rows]])) for side in contrast.sides) < SMALLEST_CELL:
+            return None
+        where = contrast.weight[rows], inside, self.block, sign
+        found = _one_sided(measure(contrast.y[rows], contrast.x[rows], *where, contrast.retained), sign)
+        # Noise in the cost biases a gap at equal cost, and a flat charge biases a gap in margin.
+        if contrast.plain and found.p[1] < SIGNIFICANCE:
+            margin, member = contrast.plain
+            return found[0], _lesser(
+                found[1], _one_sided(measure(margin[rows], member[rows], *where), sign)[1]
+            )
+        return found[0], found[1]
+
+
 def search_and_test(
     alike: Alike,
     groups: Groups,
@@ -53,33 +87,39 @@ def search_and_test(
     A condition then names one level. Margins differ by factor, and a set of the levels where a group happens
     to pay most and those where the reference group pays least would show a gap in any book.
     """
-    sample, coded = alike.sample, [each.column for each in columns]
-    unit, codes, block = sample.units(groups), groups.codes[sample.rows], groups.block[sample.rows]
-    held_out = sample.half(unit)
-    seen = np.flatnonzero(~held_out)
-    search = Search([column._replace(codes=column.codes[seen]) for column in coded], sets=margins is None)
-
-    def enough(rows: Flags, g: int) -> bool:
-        sides = (rows & (codes == side) for side in (g, groups.attribute.reference))
-        return min(len(np.unique(sample.policy[side])) for side in sides) >= SMALLEST_CELL
-
+    sample, coded, sets = alike.sample, [each.column for each in columns], margins is None
+    unit, codes = sample.units(groups), groups.codes[sample.rows]
+    searched = sample.part(unit, SEARCHED)
+    seen, unseen = np.flatnonzero(searched), np.flatnonzero(~searched)
+    held_out = _HeldOut(unseen, sample.policy[unseen], groups.block[sample.rows[unseen]])
+    search = Search([column._replace(codes=column.codes[seen]) for column in coded], sets)
     for g, bearing in _contrasts(groups):
         weight, (x, outcomes) = sample.weight * bearing[codes], alike.isolated(groups, g)
-        retained, rows = float(alike.retained(groups, x)), np.flatnonzero(held_out & (weight > 0))
+        sides, retained = (codes == g, codes == groups.attribute.reference), float(alike.retained(groups, x))
         for name in prices:
-            for segment in search.segments(outcomes[name][seen], x[seen], weight[seen], unit[seen]):
-                inside = segment.holds(coded)
-                if not enough(inside & held_out, g):
-                    continue
-                test = weight[rows], inside[rows], block[rows], segment.sign
-                found = _one_sided(measure(outcomes[name][rows], x[rows], *test, retained), segment.sign)
-                gap, excess = found[0], found[1]
-                # Noise in the cost biases a gap at equal cost, and a flat charge biases a gap in margin.
-                if margins and excess.p[0] < SIGNIFICANCE:
-                    plain = measure(margins[name][rows], membership(groups, sample, g)[rows], *test)
-                    excess = _lesser(excess, _one_sided(plain, segment.sign)[1])
-                ratios = gap.through(np.exp), excess.through(np.exp)
-                yield Tested(name, margins is not None, g, segment, columns, inside, *ratios)
+            plain = (margins[name], membership(groups, sample, g)) if margins else None
+            contrast = _Contrast(outcomes[name], x, weight, sides, retained, plain)
+            for segment in search.segments(contrast.y[seen], x[seen], weight[seen], unit[seen]):
+                if found := _confirm(segment, contrast, held_out, coded, sets):
+                    yield Tested(name, not sets, g, columns, *found)
+
+
+def _confirm(
+    segment: Segment, contrast: _Contrast, held_out: _HeldOut, columns: Sequence[Column], sets: bool
+) -> tuple[Segment, Flags, Estimate, Estimate] | None:
+    """Tests the segment. If it passes, every row helps to set its edges, and it keeps the first p-value."""
+    inside = segment.holds(columns)
+    if not (found := held_out.test(contrast, inside, segment.sign)):
+        return None
+    gap, excess = found
+    if excess.p[0] < SIGNIFICANCE:
+        better = Search(columns, sets).refined(segment, contrast.y, contrast.x, contrast.weight)
+        rows = better.holds(columns)
+        same = better.sign == segment.sign and (rows & inside).sum() >= SAME_SEGMENT * (rows | inside).sum()
+        if same and (again := held_out.test(contrast, rows, segment.sign)):
+            segment, inside = replace(segment, conditions=better.conditions), rows
+            gap, excess = again[0], replace(again[1], p=np.maximum(again[1].p, excess.p))
+    return segment, inside, gap.through(np.exp), excess.through(np.exp)
 
 
 def _one_sided(found: Estimate, sign: int) -> Estimate:

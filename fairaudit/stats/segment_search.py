@@ -13,7 +13,7 @@ run of them in order of slope (Fisher, 1958), so one cumulative sum scores every
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple
 
@@ -25,7 +25,9 @@ from fairaudit.stats.estimate import BLOCKS, Estimate, jackknife
 from fairaudit.stats.fixed_effects import indicators, widened
 
 DEPTH = 3  # conditions: a longer rule is no longer one that a person could have written
-BEAM = 8
+# The segments kept at each depth, and the best that are then refined. A wider beam found no more planted
+# segments, and a second start for the refinement did.
+BEAM, STARTS = 6, 4
 MOST_SEGMENTS = 3
 # The least information in a segment, and in what each condition leaves out, as so many typical rows. It is
 # 25 policies of each of two equal groups, and keeps any published cell and difference above ten.
@@ -156,7 +158,7 @@ class Search:
             seen = scan.beam()
             if not found:
                 sizeable = [segment for segment in seen if segment.share >= SIZEABLE][:1]
-            best = scan.refined(seen[0]) if seen else None
+            best = max(map(scan.refined, seen[:STARTS]), key=lambda segment: segment.score, default=None)
             if best and (best.score > 0 or not found):
                 found.append(best)
             if not best or best.score <= 0:
@@ -165,6 +167,10 @@ class Search:
             sums = scan.terms[inside].sum(axis=0)
             y = y - inside * x * excess(slope(sums)[0], slope(scan.total - sums)[0], best.sign)
         return found + ([] if any(segment.share >= SIZEABLE for segment in found) else sizeable)
+
+    def refined(self, segment: Segment, y: Floats, x: Floats, weight: Floats) -> Segment:
+        """A segment that was found on other rows, with its edges set by these."""
+        return _Scan(self, y, x, weight, None).refined(replace(segment, score=-np.inf))
 
 
 class _Scan:
@@ -216,10 +222,11 @@ class _Scan:
         for _ in range(DEPTH):
             grown = [child for parent in parents for child in self.children(parent, self.search.coarse, BEAM)]
             distinct: dict[tuple[int, ...], Segment] = {}
-            for child in sorted(grown, key=lambda segment: -segment.score):
+            grown.sort(key=lambda segment: -segment.score)
+            for child in grown:
                 distinct.setdefault((child.sign, *sorted(c.column for c in child.conditions)), child)
             parents = [segment.conditions for segment in list(distinct.values())[:BEAM]]
-            seen += grown
+            seen += [*distinct.values(), *[child for child in grown if child.share >= SIZEABLE][:1]]
         return sorted(seen, key=lambda segment: -segment.score)
 
     def refined(self, segment: Segment) -> Segment:
@@ -231,8 +238,7 @@ class _Scan:
             if best.score > segment.score:
                 segment, unchanged = best, 1
             else:
-                turned = Segment((*others, first), segment.score, segment.sign, segment.share)
-                segment, unchanged = turned, unchanged + 1
+                segment, unchanged = replace(segment, conditions=(*others, first)), unchanged + 1
         return segment
 
 

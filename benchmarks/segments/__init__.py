@@ -1,0 +1,1 @@
+"""The segment search against other tools that look for a subgroup."""
