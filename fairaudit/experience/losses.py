@@ -1,7 +1,7 @@
 """The claims against which a price is measured, and each group's actual over expected."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -28,6 +28,7 @@ class Losses:
     size: Floats | None = None  # each row's claim size against the book's, and so its multiple of the cap
     load: Floats | None = None  # its expected claims over those expected after the cap, against the book's
     load_errors: Floats | None = None  # errors x the first rows: what each adds to the log of the load
+    unseen: Mapping[str, Floats] = field(default_factory=dict)  # by attribute: each group's further error
     period: Codes | None = None
     levels: Floats | None = None  # each period's claims over its price, against the book's
 
@@ -163,6 +164,9 @@ def calibration(
         first, weight = cell[:ERROR_ROWS], expected[:ERROR_ROWS]
         moved = [totals(first, weight * error, size) for error in losses.load_errors]
         doubts.append(Doubt(-divide(moved, totals(first, weight, size), 0).reshape(-1, count, groups.size)))
+    if groups.name in losses.unseen:
+        own = _own_errors(losses.unseen[groups.name], groups.size)
+        doubts.append(Doubt(np.broadcast_to(own[:, None], (len(own), count, groups.size))))
     if weather := [_weather(region, losses, expected, groups, cell, sums) for region in groups.regions]:
         doubts.append(max(weather, key=lambda d: (sums.expected * doubt_variance(sums.expected, d)).sum()))
     sums = replace(sums, doubts=tuple(doubts))
@@ -174,6 +178,11 @@ def calibration(
     policies = groups.policies if strata is None else count_policies(portfolio, cell, size)
     flat = Estimate(*(a.ravel() for a in vars(over_stratum(sums)).values()))
     return Calibration(flat, uncapped.ravel(), actual.ravel(), priced, sums, policies, groups)
+
+
+def _own_errors(errors: Floats, size: int) -> Floats:
+    """Errors x groups. Groups that refine the attribute's own, as a tail or a pair does, have none."""
+    return np.diag(errors) if len(errors) == size else np.zeros((0, size))
 
 
 def _weather(

@@ -13,9 +13,9 @@ MOST_COLUMNS = 3
 # How much of the way from chance to certainty it must be, that two rows of an area share a level. Census
 # areas straddle some postcode districts, so nesting is seldom exact.
 NESTED = 0.8
-# Sorted postcodes and Census codes keep neighbours together, so runs of them stand in for regions. Each
-# of 25 is about half the size of an English region.
-RUNS = 25
+# Sorted postcodes and Census codes keep neighbours together, so runs of them stand in for regions. One of
+# 8 is about the size of an English region, and one of 25 that of a large county. Each needs four areas.
+RUNS = (8, 25)
 
 
 def regions_for(portfolio: Portfolio, attribute: Attribute) -> tuple[Codes, ...]:
@@ -40,9 +40,10 @@ def regions_for(portfolio: Portfolio, attribute: Attribute) -> tuple[Codes, ...]
         and FEWEST_REGIONS < column.coding.size <= min(MOST_REGIONS, areas / 2)
         and _nested(column.codes[first], column.codes[second])
     ][:MOST_COLUMNS]
-    if attribute.cluster is not None and areas >= 4 * RUNS:
-        runs = attribute.cluster.astype(np.intp) * RUNS // (int(attribute.cluster.max()) + 1)
-        found.append(runs.astype(np.uint8))
+    if attribute.cluster is not None:
+        count = int(attribute.cluster.max()) + 1
+        runs = ((np.arange(count) * n // count).astype(np.uint8) for n in RUNS if areas >= 4 * n)
+        found += [run.take(attribute.cluster) for run in runs]
     return tuple(found)
 
 

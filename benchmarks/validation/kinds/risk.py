@@ -19,6 +19,7 @@ from fairaudit.stats.arrays import Floats
 OUTCOMES, WITH_EFFECTS = ("outcomes",), ("outcomes", "sensitivity")
 RIGHT_FOR_MEN = Truth("Relative A/E", "groups", MEN, "relative_ae", 1)
 GAP = 1.12
+PACK = 15  # findings in a small whole pack. Running one stage alone would flatter a test's power
 
 
 def one_price(book: Book) -> Book:
@@ -28,7 +29,7 @@ def one_price(book: Book) -> Book:
     return replace(book, spec=spec)
 
 
-def _with(book: Book, **portfolio: Any) -> Book:
+def with_roles(book: Book, **portfolio: Any) -> Book:
     return replace(book, spec=book.spec | {"portfolio": book.spec["portfolio"] | portfolio})
 
 
@@ -73,7 +74,7 @@ def growing_group(rng: Generator, rows: int, reported: bool = True, priced: bool
     frame = frame.with_columns(
         pl.col("price") * (inflation if priced else 1), start=np.datetime64("2023-01-01") + day
     )
-    return _with(one_price(Book(frame, spec, [RIGHT_FOR_MEN])), date="start")
+    return with_roles(one_price(Book(frame, spec, [RIGHT_FOR_MEN])), date="start")
 
 
 def _areas(rng: Generator, rows: int, count: int = 2500) -> tuple[Any, Floats, Any]:
@@ -198,9 +199,9 @@ def lone_cause(rng: Generator, rows: int) -> Book:
 
 def _found(check: str, target: float) -> list[Score]:
     def hit(_: Book, audit: Audit) -> bool:
-        return not flagged(audit.result, check=check).is_empty()
+        return (flagged(audit.result, check=check)["p"] < 0.05 / PACK).any()
 
-    return [Score(f"`{check}` is flagged", hit, at_least=target)]
+    return [Score(f"`{check}` is flagged, even among {PACK} findings", hit, at_least=target)]
 
 
 def _kind(

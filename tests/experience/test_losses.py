@@ -1,0 +1,74 @@
+"""Claims that are awkward under a right price. Each book is also shown to mislead a plain comparison."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+
+from benchmarks.validation.kinds import risk
+from benchmarks.validation.trials import flagged
+
+CLAIMS_CHECKS = ["calibration", "multicalibration", "gap_beyond_claims"]
+
+
+def on_claims(result):
+    return flagged(result).filter(pl.col("check").is_in(CLAIMS_CHECKS))
+
+
+def plain_ratio(frame, cap=np.inf):
+    """Men's actual over expected, over women's."""
+    ae = pl.col("amount").clip(None, cap).sum() / (pl.col("price") * pl.col("exposure")).sum()
+    women, men = frame.group_by("gender").agg(ae=ae).sort("gender")["ae"]
+    return men / women
+
+
+@pytest.mark.parametrize("make", [risk.young_drivers, risk.rural_roads])
+def test_uneven_large_losses_raise_nothing(make):
+    book = make(np.random.default_rng(0), 200_000)
+    result = book.audit("outcomes")
+    men = result.tables["groups"].row(1, named=True)
+    assert plain_ratio(book.frame, 25_000) < 0.9
+    assert men["relative_ae_low"] < 1 < men["relative_ae_high"] and on_claims(result).is_empty()
+
+
+def test_immature_claims_raise_nothing_and_hide_nothing():
+    book = risk.growing_group(np.random.default_rng(0), 150_000, reported=False)
+    assert plain_ratio(book.frame, 25_000) < 0.88
+    result = book.audit("outcomes")
+    assert on_claims(result).is_empty()
+    men = result.tables["groups"].row(1, named=True)
+    assert men["expected"] == pytest.approx(men["mean_price"] * men["exposure"])
+    dearer = book.frame.with_columns(pl.col("price") * pl.when(gender="M").then(1.25).otherwise(1))
+    found = on_claims(replace(book, frame=dearer).audit("outcomes")).filter(check="gap_beyond_claims")
+    assert found["low"].item() < 1.25 < found["high"].item()
+
+
+def test_a_group_with_a_period_to_itself_is_not_cleared():
+    book = risk.growing_group(np.random.default_rng(0), 60_000)
+    frame = book.frame.with_columns(
+        gender=pl.when(pl.col("start").dt.year() > 2024).then(pl.lit("M")).otherwise(pl.lit("F"))
+    )
+    result = replace(book, frame=frame).audit("outcomes")
+    assert result.findings.filter(check="calibration")["status"].item() == "insufficient"
+    assert result.tables["groups"]["relative_ae_high"][1] > 1.5
+
+
+@pytest.mark.parametrize("rated", [True, False])
+def test_weather_widens_a_shares_intervals(rated):
+    def width(book):
+        lowest = book.audit("outcomes").tables["groups"].row(0, named=True)
+        return np.log(lowest["relative_ae_high"] / lowest["relative_ae_low"])
+
+    book = risk.storms(np.random.default_rng(1), 60_000, rated)
+    # The same areas in no order, and no column to say where they are.
+    scattered = book.frame.with_columns(
+        area="A" + (pl.col("area").str.slice(1).cast(int) * 7919 % 100_003).cast(str)
+    )
+    blind = risk.with_roles(replace(book, frame=scattered), factors=["age", "vehicle"])
+    assert width(book) > (1.4 if rated else 1.1) * width(blind)
+
+
+def test_zones_that_claims_ignore_do_not_pass_for_weather():
+    result = risk.idle_zones(np.random.default_rng(0), 60_000).audit("outcomes")
+    assert "gap_beyond_claims" in on_claims(result)["check"]
