@@ -122,7 +122,7 @@ def _protected(roles: Roles) -> Iterator[str]:
             if bands := age_bands(guess.column):
                 yield f"    bands: {bands}  # guess: common bands; use the firm's own"
             yield "    # TODO: replace this draft with the firm's evidence for rating on age. With this key,"
-            yield "    # age is judged only on claims against price. Delete it to judge its price gaps too."
+            yield "    # age is judged only beyond expected cost and claims. Delete it to judge its raw gap."
             yield f"    permitted: {DRAFT_PERMISSION}"
     for guess in roles.markers:
         yield _guessed("  COLUMN:", guess)
