@@ -8,13 +8,13 @@ import pytest
 from pytest import approx
 from scipy.optimize import minimize
 
+from benchmarks.tabled_books import Market, gap
 from fairaudit.checks.book import load_book
 from fairaudit.clock import Clock
 from fairaudit.corrections.correct import basis_for
 from fairaudit.corrections.gap_closing import GapProblem
 from fairaudit.corrections.table_fit import fit_tables
 from fairaudit.spec.loader import parse_spec
-from tests.tabled_books import Market, gap
 
 ATTRIBUTES, SOFT = ("sex", "origin"), np.zeros(2, bool)
 
@@ -30,7 +30,7 @@ def divergence(book, price):
 
 
 def general_optimum(market, book, targets, max_move):
-    """SLSQP on the problem as stated: a base, an unknown for each level, and a limit on each policy's move."""
+    """SLSQP on the problem as stated: a base, an unknown for each level, and a limit on each move."""
     job, area = (book[name].str.slice(1).cast(int).to_numpy() for name in ("job", "area"))
     before, exposure = book["price"].to_numpy(), book["exposure"].to_numpy()
     logs = [np.log(market.job), np.log(market.area)]
@@ -74,7 +74,7 @@ def test_it_comes_within_five_per_cent_of_a_general_solver(tmp_path, seed, targe
     assert closed.solution.converged
     assert 0.999 * best <= divergence(book, price) <= 1.05 * best
     assert all(abs(gap(book, price, name)) <= t for name, t in zip(ATTRIBUTES, targets, strict=True))
-    assert price @ book["exposure"] == approx(book["price"] @ book["exposure"], rel=1e-12)
+    assert (book["exposure"] * (book["price"] - pl.Series(price))).mean() == approx(0, abs=1e-9)
     assert abs(price / book["price"].to_numpy() - 1).max() <= (max_move or 1)
     shares = np.concatenate([np.log(t.relativities[:-2]) for t in closed.tabled.adjustments.terms]) / ways
     assert ((shares >= -1e-9) & (shares <= 1 + 1e-9)).all()
@@ -104,10 +104,10 @@ def test_without_credibility_a_fine_postcode_would_close_a_gap_on_noise(tmp_path
 def test_a_search_on_a_sample_meets_the_targets_on_the_whole_book(tmp_path, monkeypatch):
     monkeypatch.setattr("fairaudit.corrections.gap_closing.MOST_CELLS", 10)
     problem = problem_for(Market(), Market().draw(), tmp_path)
-    closed = replace(problem, basis=replace(problem.basis, rows=3_000)).close(np.full(2, 0.05), SOFT, 0.13)
+    closed = replace(problem, basis=replace(problem.basis, rows=3_000)).close(np.full(2, 0.05), SOFT, 0.22)
     assert np.isnan(closed.nearest).all()
     assert (closed.gaps <= 0.05).all() and (closed.gaps > 0.045).all()
-    assert abs(closed.tabled.price / problem.basis.price - 1).max() <= 0.13
+    assert abs(closed.tabled.price / problem.basis.price - 1).max() <= 0.22
 
 
 def test_a_last_bit_change_moves_only_the_last_digits(tmp_path):

@@ -5,10 +5,10 @@ import polars as pl
 import pytest
 from pytest import approx
 
+from benchmarks.tabled_books import Market, corrected, gap
 from fairaudit.errors import InputError
 from fairaudit.render.documents import render_text
 from fairaudit.spec.loader import parse_spec
-from tests.tabled_books import Market, corrected, gap
 
 MARKET = Market()
 BOOK = MARKET.draw()

@@ -7,10 +7,10 @@ import pytest
 from pytest import approx
 
 import fairaudit
+from benchmarks.tabled_books import AGES, Market, corrected, gap
 from fairaudit.export.apply import apply_export
 from fairaudit.models.load import load_model
 from fairaudit.spec.schema import ModelSpec
-from tests.tabled_books import AGES, Market, corrected, gap
 
 MARKET = Market()
 BOOK = MARKET.draw(8_000)
