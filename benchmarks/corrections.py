@@ -1,4 +1,4 @@
-"""Compares the corrections on three real books, and writes docs/corrections.md.
+"""Compares the corrections on three real books, and writes docs/validation-corrections.md.
 
 python -m benchmarks.corrections [FOLDER]
 
@@ -270,6 +270,6 @@ def page(folder: Path) -> str:
 
 
 if __name__ == "__main__":
-    (ROOT / "docs" / "corrections.md").write_text(
+    (ROOT / "docs" / "validation-corrections.md").write_text(
         page(Path(sys.argv[1]) if sys.argv[1:] else FOLDER), "utf-8"
     )

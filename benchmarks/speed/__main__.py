@@ -3,12 +3,13 @@
 import argparse
 import os
 import tempfile
+from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
 
 from benchmarks.page import hardware, rewrite
 from benchmarks.peer import add_peer_option, peer_python
-from benchmarks.speed import paths, targets
+from benchmarks.speed import paths, remedy, targets
 from benchmarks.speed.books import saved_book, write_spec
 from benchmarks.speed.timing import Timing, run
 
@@ -42,6 +43,15 @@ def _targets(folder: Path, peer: Path) -> list[str]:
         targets.start_up(folder),
         targets.postcode_join() if paths.DATA.exists() else [],
     )
+    return _table(rows)
+
+
+def _remedy(folder: Path, cvxpy: Path | None) -> list[str]:
+    python = peer_python(cvxpy, {"cvxpy": "1.10.0"})
+    return _table(chain(remedy.against_cvxpy(folder, python), remedy.with_ladder(folder)))
+
+
+def _table(rows: Iterable[targets.Row]) -> list[str]:
     return [
         "| Work | fairaudit | Against | Figure | Must reach | Aim |",
         "|---" * 6 + "|",
@@ -63,14 +73,20 @@ def _paths(folder: Path) -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["targets", "paths"], help="time one table, and keep the other")
+    parser.add_argument("--only", choices=["targets", "remedy", "paths"], help="time one table alone")
+    parser.add_argument("--cvxpy-python", type=Path, help="a Python that has cvxpy (default: install it)")
     add_peer_option(parser)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         run(write_spec(saved_book(folder, 5_000)))  # compiles what a first run would
-        for name in [options.only] if options.only else ["targets", "paths"]:
-            lines = _paths(folder) if name == "paths" else _targets(folder, peer_python(options.peer_python))
+        tables = {
+            "targets": lambda: _targets(folder, peer_python(options.peer_python)),
+            "remedy": lambda: _remedy(folder, options.cvxpy_python),
+            "paths": lambda: _paths(folder),
+        }
+        for name in [options.only] if options.only else tables:
+            lines = tables[name]()
             block = "\n".join([f"Measured on {os.cpu_count()} cores: {hardware()}.", "", *lines])
             PAGE.write_text(rewrite(PAGE.read_text("utf-8"), {name: block}), "utf-8")
 
