@@ -19,7 +19,8 @@ from fairaudit.corrections.second_audit import Alternative, second_audit
 from fairaudit.corrections.tariff import Tariff
 from fairaudit.findings.actions import actions
 from fairaudit.findings.conclusions import conclusions
-from fairaudit.findings.diagnosis import diagnose, flagged_factors, new_disparities, recommend
+from fairaudit.findings.diagnosis import diagnose, flagged_factors, new_disparities
+from fairaudit.findings.recommendation import recommend
 from fairaudit.findings.repeats import deciding_groups, mark_repeats
 from fairaudit.findings.segments import flagged_segments
 from fairaudit.findings.statuses import judge
@@ -65,7 +66,7 @@ def run_audit(
     with clock.step("findings"):
         findings = _judge(book, measured)
         diagnosed = _diagnose(book, measured, findings)
-    remedies, prices, tariff = _remedies(book, fits, findings, stages, clock)
+    remedies, prices, tariff = _remedies(book, fits, findings, diagnosed, stages, clock)
     result = _publish(book, findings, gather([diagnosed, remedies]))
     columns = {name: model.price for name, model in book.scored.items()} | prices
     columns |= fits.sensitivity.columns if "sensitivity" in stages else {}
@@ -96,15 +97,21 @@ def _diagnose(book: AuditedBook, measured: Evidence, findings: pl.DataFrame) -> 
 
 
 def _remedies(
-    book: AuditedBook, fits: Fits, findings: pl.DataFrame, stages: Collection[str], clock: Clock
+    book: AuditedBook,
+    fits: Fits,
+    findings: pl.DataFrame,
+    diagnosed: Evidence,
+    stages: Collection[str],
+    clock: Clock,
 ) -> tuple[Evidence, dict[str, Floats], Tariff | None]:
     """The corrections, the pick among them, and the second audit of each."""
     if "correction" not in stages:
         return Evidence(), {}, None
-    spec, names = book.spec, [groups.name for groups in book.corrected]
+    spec = book.spec
     with clock.step("correction"):
         corrected = correction.correct(book, fits, findings)
-        advice = recommend(findings, names, spec.justifications, spec.sensitivity.principle.measure != "mean")
+        view, made = Tables({"findings": findings, **diagnosed.tables}), corrected.moving(book.audited.values)
+        advice = recommend(view, book.paid.name, made, spec.sensitivity.principle.measure != "mean")
     with clock.step("pareto"):
         choice = selection.choose(book, fits, corrected) if "pareto" in stages else selection.Choice()
     alternatives = {
@@ -116,11 +123,11 @@ def _remedies(
     prices |= {LOADING: corrected.loading.tabled.price} if corrected.loading else {}
     with clock.step("correction"):
         tariff, distances = tables_out.tariff_for(book, corrected, fits.base.learner, alternatives)
-        shown = [LEAST_CHANGE, LOADING, *spec.scenarios, SELECTED, str(advice["method"])]
+        shown = [LEAST_CHANGE, LOADING, *spec.scenarios, SELECTED, advice.method]
         changes = tables_out.changes(book, tariff, prices, shown)
     with clock.step("second_audit"):
         again = _audit_again(book, fits, alternatives | _other_models(book)) if alternatives else Evidence()
-    advised = Evidence(facts={"recommendation": advice} if names else {})
+    advised = Evidence(facts={"recommendation": advice.fact})
     return gather([corrected.evidence, advised, choice.evidence, again, distances, changes]), prices, tariff
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 
 from fairaudit.checks.book import AuditedBook
@@ -18,7 +19,7 @@ from fairaudit.corrections.scenarios import factor_drops, scenarios
 from fairaudit.corrections.tariff import Correction
 from fairaudit.findings.diagnosis import flagged_factors
 from fairaudit.results.codes import Reason, Status
-from fairaudit.results.corrections import CORRECTIONS, LEAST_CHANGE, family
+from fairaudit.results.corrections import BLIND, CORRECTIONS, LEAST_CHANGE, LOADING, family
 from fairaudit.results.records import Evidence, NotTested, gather, untested
 from fairaudit.stats.arrays import Floats
 
@@ -29,6 +30,11 @@ class Corrected:
     prices: dict[str, Correction] = field(default_factory=dict)
     basis: RatingBasis | None = None  # of every price that is a table
     loading: Remedy | None = None  # corrects the premium, and so is no alternative to the audited price
+
+    def moving(self, audited: Floats) -> list[str]:
+        """The corrections that change any price."""
+        names = [name for name, each in self.prices.items() if not np.array_equal(each.price, audited)]
+        return [*names, LOADING] if self.loading and self.loading.tabled.adjustments.terms else names
 
 
 def why_not(book: AuditedBook) -> Iterator[NotTested]:
@@ -66,6 +72,8 @@ def correct(book: AuditedBook, fits: Fits, findings: pl.DataFrame) -> Corrected:
         remedy, loading = least_change(book, basis, findings), least_change_to_loading(book, findings)
         prices[LEAST_CHANGE] = _as_correction(remedy.tabled)
         parts += [remedy.evidence, loading.evidence if loading else Evidence()]
+        if fits.audited.flips:
+            prices[BLIND] = _as_correction(basis.balanced(()))
     for some, evidence in _estimated(book, fits, findings) if book.corrected else ():
         prices |= {CORRECTIONS[name].name: each for name, each in some.items()}
         parts.append(evidence)

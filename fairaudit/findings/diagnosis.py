@@ -1,12 +1,10 @@
-"""What the findings mean when read together: each flagged factor's pattern, and where to go next."""
+"""What the findings mean when read together: each flagged factor's pattern, and what is newly flagged."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 
 import polars as pl
 
-from fairaudit.findings.statuses import ALPHA
 from fairaudit.results.codes import FLAGGED, Status
-from fairaudit.spec.schema import Justification
 
 SMALL_GROUP = 0.1  # of exposure; R² says little about a group below this
 MOVED = 0.05  # of exposure; a method that reprices less than this leaves a group's A/E all but unchanged
@@ -66,26 +64,3 @@ def new_disparities(
         targeted=pl.col("attribute").is_in(list(corrected)),
         new=pl.col("status").is_in(FLAGGED) & (rank < before) & pl.col("subject").is_in(list(moved)),
     )
-
-
-def recommend(
-    findings: pl.DataFrame,
-    corrected: Collection[str],
-    justifications: Mapping[str, Justification],
-    distorted: bool,
-) -> dict[str, object]:
-    """Which correction the evidence points to: a code, and the attributes and factors behind it."""
-    direct = findings.filter(pl.col("attribute").is_in(list(corrected)), check="direct_effect")
-    affected = direct.filter(pl.col("p") < ALPHA / max(len(direct), 1))["attribute"].to_list()
-    cleared = findings.filter(check="proxy_effect", status=Status.green)["attribute"].to_list()
-    if affected and set(affected) <= set(cleared):
-        return {"method": "not_passed_on", "attributes": affected, "factors": []}
-    proxies = list(dict.fromkeys(f for a, f in flagged_factors(findings, [Status.red]) if a in affected))
-    explained = proxies and all(
-        name in justifications and justifications[name].causal_path for name in proxies
-    )
-    if not affected:
-        method = "none" if len(direct) else "unknown"
-    else:
-        method = "marginal" if distorted else "discrimination_free" if explained else "reweighted"
-    return {"method": method, "attributes": affected, "factors": proxies}

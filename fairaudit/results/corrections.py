@@ -7,12 +7,13 @@ from fairaudit.results.declared import ByName
 
 SELECTED = "selected"  # the pick, which is chosen among the corrections and is not one of them
 LEAST_CHANGE, LOADING = "least_change", "least_change_loading"
+BLIND = "without_attribute"
 
 
 @dataclass(frozen=True)
 class Method:
     name: str
-    family: Literal["least_change", "cost", "refit", "adjustment"]  # the module of corrections/ that makes it
+    family: Literal["least_change", "blind", "cost", "refit", "adjustment"]  # a family is made together
 
 
 CORRECTIONS = ByName(
@@ -20,6 +21,7 @@ CORRECTIONS = ByName(
     (
         Method(LEAST_CHANGE, "least_change"),
         Method(LOADING, "least_change"),
+        Method(BLIND, "blind"),
         Method("discrimination_free", "cost"),
         Method("marginal", "cost"),
         Method("kl_cell", "cost"),

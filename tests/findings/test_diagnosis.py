@@ -1,9 +1,8 @@
 import polars as pl
 import pytest
 
-from fairaudit.findings.diagnosis import diagnose, new_disparities, recommend
+from fairaudit.findings.diagnosis import diagnose, new_disparities
 from fairaudit.findings.doubts import doubt_unexplained
-from fairaudit.spec.schema import Justification
 
 
 def impact(value, half_width):
@@ -69,39 +68,3 @@ def test_a_disparity_is_new_only_if_worse_than_the_audited_prices() -> None:
     assert not new_disparities(second, "now", ["sex"], moved.with_columns(winners=0.01, losers=0.01))[
         "new"
     ].any()
-
-
-@pytest.mark.parametrize(
-    ("p", "path", "distorted", "method"),
-    [
-        (0.2, "Trades", False, "none"),
-        (0.001, "Trades", False, "discrimination_free"),
-        (0.001, None, False, "reweighted"),
-        (0.001, None, True, "marginal"),
-    ],
-)
-def test_recommendation(p: float, path: str | None, distorted: bool, method: str) -> None:
-    findings = pl.DataFrame(
-        {
-            "check": ["direct_effect", "factor"],
-            "attribute": "sex",
-            "subject": "job",
-            "status": [None, "red"],
-            "p": p,
-        }
-    )
-    assert (
-        recommend(findings, ["sex"], {"job": Justification(causal_path=path)}, distorted)["method"] == method
-    )
-
-
-def test_no_correction_is_recommended_where_the_price_passes_nothing_on() -> None:
-    findings = pl.DataFrame(
-        {
-            "check": ["direct_effect", "proxy_effect"],
-            "attribute": "sex",
-            "p": 0.001,
-            "status": [None, "green"],
-        }
-    )
-    assert recommend(findings, ["sex"], {}, False)["method"] == "not_passed_on"
