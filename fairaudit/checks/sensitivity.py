@@ -12,8 +12,10 @@ from fairaudit.fitting.best_estimate import BestEstimate, fit_best_estimate
 from fairaudit.fitting.blind import Base
 from fairaudit.fitting.cells import Cells, build_cells
 from fairaudit.fitting.design import Design
+from fairaudit.fitting.effect_regression import PRICE
+from fairaudit.fitting.effect_shape import find_modifiers
 from fairaudit.fitting.loss_distribution import LossDistribution, loss_distribution
-from fairaudit.fitting.propensity import Predictability
+from fairaudit.fitting.propensity import Predictability, Propensity, unexplained_gap, with_price
 from fairaudit.models.interface import Scored
 from fairaudit.portfolio.book import Portfolio
 from fairaudit.results.codes import Reason
@@ -24,6 +26,7 @@ from fairaudit.stats.direct_effect import demographic_unfairness, proxy_discrimi
 from fairaudit.stats.estimate import Estimate
 from fairaudit.stats.ranks import band, band_edges, quantiles
 
+# With fewer, the log of even a frequency's direct effect has a 95% interval wider than ±0.9.
 FEWEST_CLAIMS = 20
 
 
@@ -61,8 +64,7 @@ def why_not(book: AuditedBook) -> Iterator[NotTested]:
 
 
 def sensitivity(book: AuditedBook, base: Base, predictability: Mapping[str, Predictability]) -> Sensitivity:
-    portfolio, design, price = book.portfolio, book.design, book.audited
-    principle, rng = book.spec.sensitivity.principle, book.generator("sensitivity")
+    price, rng = book.audited, book.generator("sensitivity")
     parts, identified = [untested(*(c for c in why_not(book) if c.check == "proxy_effect"))], []
     for groups in book.attributes:
         found = predictability.get(groups.name)
@@ -73,25 +75,41 @@ def sensitivity(book: AuditedBook, base: Base, predictability: Mapping[str, Pred
             parts.append(untested(NotTested("proxy_effect", Reason.not_identified, groups.name, price.name)))
 
     def analyse(together: list[Groups]) -> Sensitivity:
-        cells = build_cells(
-            design, together, [predictability[g.name].propensity for g in together], base.price
-        )
-        losses, lack = price.losses, lack_of_claims(price)
-        if cells is None or losses is None or lack:
-            reason = lack or Reason.many_combinations
-            skipped = (NotTested("proxy_effect", reason, g.name, price.name) for g in together)
-            return Sensitivity(untested(*skipped), cells, reason=reason)
-        estimate = fit_best_estimate(cells, losses)
-        distribution = loss_distribution(estimate, losses, principle)
-        measured = [_effects(estimate, distribution, i, price, rng) for i in range(len(together))]
-        measured += [_by_segment(portfolio, estimate, distribution, i) for i in range(len(together))]
-        measured += [_discrimination(design, estimate, i, price) for i in range(len(together))]
-        return Sensitivity(gather(measured), cells, estimate, distribution)
+        return _analyse(book, base, together, [predictability[g.name].propensity for g in together], rng)
 
     corrected = [groups for groups in identified if groups.attribute.corrected]
     main = analyse(corrected) if corrected else Sensitivity(Evidence())
     parts += [main.evidence, *(analyse([g]).evidence for g in identified if not g.attribute.corrected)]
     return replace(main, evidence=gather(parts))
+
+
+def _analyse(
+    book: AuditedBook,
+    base: Base,
+    together: list[Groups],
+    propensities: list[Propensity],
+    rng: np.random.Generator,
+) -> Sensitivity:
+    """The best estimate for attributes that are fitted together, and all that follows from it."""
+    design, price, lack = book.design, book.audited, lack_of_claims(book.audited)
+    losses = None if lack else price.losses
+    propensities = [with_price(design, g, p, base.price) for g, p in zip(together, propensities, strict=True)]
+    pairs = list(zip(together, propensities, strict=True))
+    modifiers = [find_modifiers(design, g, p, base.price, losses) if losses else [] for g, p in pairs]
+    cells = build_cells(design, together, propensities, modifiers, base.price)
+    if cells is None or losses is None:
+        reason = lack or Reason.many_combinations
+        skipped = (NotTested("proxy_effect", reason, g.name, price.name) for g in together)
+        return Sensitivity(untested(*skipped), cells, reason=reason)
+    estimate, each = fit_best_estimate(cells, losses), range(len(together))
+    distribution = loss_distribution(estimate, losses, book.spec.sensitivity.principle)
+    measured = [
+        *(_effects(estimate, distribution, i, price, rng) for i in each),
+        *(_by_segment(book.portfolio, estimate, distribution, i) for i in each),
+        *(_discrimination(design, estimate, i, price) for i in each),
+        *(_by_group(g, unexplained_gap=unexplained_gap(design, g, p, price.values)) for g, p in pairs),
+    ]
+    return Sensitivity(gather(measured), cells, estimate, distribution)
 
 
 def _figures(attribute: str, **figures: float) -> Evidence:
@@ -131,7 +149,8 @@ def _effects(
         pass_through=estimate.pass_through(products, i),
         mean_absolute_sensitivity=total @ abs(distribution.sensitivity[:, i]) / groups.weight.sum(),
         risk_premium=total @ distribution.premium / groups.weight.sum(),
-        varies_with_price=float(estimate.coefficients[i][2].any()),
+        varies_with_price=float(estimate.kept[i][PRICE]),
+        varies_with_factors=float(estimate.kept[i][PRICE + 1 :].any()),
     )
     by_group = _by_group(
         groups, direct_effect=direct, proxy_effect=effect, proxy_money=money, sensitivity=gateaux

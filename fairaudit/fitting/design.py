@@ -9,7 +9,13 @@ from fairaudit.portfolio.book import Portfolio
 from fairaudit.portfolio.order import mix
 from fairaudit.stats.arrays import Codes, Floats, chunks
 
-FOLDS = 3
+FOLDS = 3  # each is a fit of its own, so this is the fewest at which a fit sees most of the book
+# Fits take up to this many codes, rows x factors, within these limits on the rows.
+MOST_CODES, FEWEST_ROWS, MOST_ROWS = 4_000_000, 100_000, 500_000
+LEVEL_ROWS, MOST_WIDE_ROWS = 20, 2_000_000  # a wide factor may ask for more: so many for each level
+# Folds can follow the factors if there are this many distinct risks, in all and for each level of the widest
+# factor. A level with ten then falls wholly in one fold one time in 20,000.
+FEWEST_RISKS, LEVEL_RISKS = 200, 10
 
 
 @dataclass(frozen=True)
@@ -54,13 +60,14 @@ def design_for(portfolio: Portfolio, seed: int) -> Design:
     barred = {name for name, attribute in portfolio.attributes.items() if attribute.corrected}
     blind = tuple(name for name in codes if name not in barred)
     widest = max((size for size, _ in shapes.values()), default=1)
-    wanted = max(np.clip(4_000_000 // max(len(codes), 1), 100_000, 500_000), min(20 * widest, 2_000_000))
+    usual = np.clip(MOST_CODES // max(len(codes), 1), FEWEST_ROWS, MOST_ROWS)
+    wanted = max(usual, min(LEVEL_ROWS * widest, MOST_WIDE_ROWS))
     rows = int(min(portfolio.rows, wanted))
     policy = np.arange(portfolio.rows, dtype=np.int32) if portfolio.policy is None else portfolio.policy
     unit = policy[:rows].astype(np.intp)
     profile = _profiles([codes[name] for name in blind], portfolio.rows, seed)
     distinct = np.count_nonzero(np.diff(np.sort(profile[:rows]))) + 1
-    varied = bool(distinct >= min(max(10 * widest, 200), (unit[-1] + 1) / 2))
+    varied = bool(distinct >= min(max(LEVEL_RISKS * widest, FEWEST_RISKS), (unit[-1] + 1) / 2))
     fold = ((profile if varied else policy) % FOLDS).astype(np.uint8)
     permitted = tuple(name for name, each in portfolio.attributes.items() if each.permitted and name in codes)
     weight, shared = portfolio.exposure[:rows], unit[-1] + 1 < rows

@@ -77,22 +77,20 @@ def noise(losses: Losses, rate: Floats) -> tuple[Floats, Floats]:
 
 
 def loss_distribution(estimate: BestEstimate, losses: Losses, principle: Principle) -> LossDistribution:
-    cells, bands = estimate.cells, estimate.cells.map.bands
+    cells, bands = estimate.cells, estimate.cells.bands
     scales, probabilities = noise(losses, cells.base)
     merge = max(int(np.ceil(np.log2(estimate.cost.size * len(scales) / MOST_ATOMS))), 0)
-    branch = np.unique(cells.map.leaves >> merge, return_inverse=True)[1]
+    branch = np.unique(cells.leaves >> merge, return_inverse=True)[1]
     pool = cross(np.repeat(branch, bands), np.resize(np.arange(bands), cells.size), bands)
-    mass = cells.base_total + 1e-9 * cells.base_total.mean()  # a new policy may land in an empty cell
+    mass = cells.base_total + 1e-9 * cells.base_total.mean()  # an empty cell still has a figure
     share = mass / totals(pool, mass)[pool]
 
     def pooled(by_cell: Floats) -> Floats:
         return np.array([totals(pool, share * column) for column in by_cell.T]).T
 
     exposure = totals(pool, cells.exposure)
-    paid, covered = (a.reshape(-1, bands).sum(axis=0) for a in (cells.base_total, cells.exposure))
-    band_means = divide(paid, covered, 1)
     base = np.where(
-        exposure > 0, divide(totals(pool, cells.base_total), exposure), np.resize(band_means, len(exposure))
+        exposure > 0, divide(totals(pool, cells.base_total), exposure), totals(pool, share * cells.mean_base)
     )
     cost = pooled(estimate.cost) * base[:, None]
     shifts = [

@@ -11,7 +11,7 @@ from fairaudit.portfolio.book import Portfolio
 from fairaudit.stats.arrays import Codes, Floats
 from fairaudit.stats.ties import TIE, first_largest
 
-ANCHORS, POOL = 1000, 4000
+ANCHORS, POOL = 1000, 4000  # so the 95th percentile has fifty pairs beyond it
 
 
 def near_neighbours(portfolio: Portfolio, factors: tuple[str, ...]) -> tuple[Codes, Codes, Floats] | None:

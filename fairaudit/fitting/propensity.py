@@ -1,54 +1,79 @@
-"""P(d|x): the probability of each group given the rating factors, calibrated and out of fold."""
+"""P(d|x): the probability of each group given the rating factors, calibrated and out of fold.
+
+This is the propensity score (Rosenbaum and Rubin, 1983). Each group's log odds are a credibility-weighted
+table for each factor, and for each pair and triple of factors that the screen finds.
+"""
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import log_expit, softmax
+from scipy.special import log_expit, ndtr
 
 from fairaudit.experience.groups import Groups
-from fairaudit.fitting.design import FOLDS, Design
+from fairaudit.fitting.design import FOLDS, LEVEL_ROWS, Design
 from fairaudit.fitting.learner import by_fold
 from fairaudit.portfolio.book import Attribute
 from fairaudit.stats.additive import Additive, fit_additive
 from fairaudit.stats.arrays import Codes, Floats, divide, totals
-from fairaudit.stats.association import interaction_gains, r_squared
+from fairaudit.stats.association import imbalance, r_squared
+from fairaudit.stats.calibration import Calibration, calibrate
 from fairaudit.stats.estimate import Estimate
+from fairaudit.stats.interactions import Interaction, find_interactions
+from fairaudit.stats.ranks import band, band_edges, quantiles
 
-COARSE = 10  # levels of each factor in a pair
-MOST_PAIRS, SMALLEST_GAIN = 4, 0.003
-# At this R² the factors all but fix the group, so its effect cannot be told from theirs. The bands of
-# a number lose their overlap sooner than the groups of a label do.
+# At this R² the factors all but fix the group: its effect has ten times the variance that it would have
+# with no proxy, and rests on the few policies that the fit gets wrong. The bands of a number lose their
+# overlap sooner than the groups of a label do.
 DETERMINED = {"category": 0.9, "bands": 0.8, "share": 0.8}
+CERTAIN = 0.99  # a policy whose own group is this probable has next to no counterpart in another
+# Shares have a long upper tail, so the top fifth is cut again at the book's 90th and 96th percentiles.
+TAIL_CUTS = np.array([0.5, 0.8])
+# The price joins the factors if it predicts a group beyond them by this many standard errors, and by as
+# much as a quarter of the 1% at which a proxy effect is amber by default.
+CLEAR_PRICE, MATERIAL_PRICE = 3, 0.0025
+PRICE_BANDS = 50
+SHARED_ROWS, FEWEST_ROWS = 600_000, 50_000
 
 
 @dataclass(frozen=True)
-class Propensity:
-    factors: tuple[str, ...]
-    coarse: tuple[Codes, ...]  # each factor's levels, merged down for use in a pair
-    pairs: tuple[tuple[int, int], ...]
+class Tables:
+    """Each group's score from the factors."""
+
+    codes: Mapping[str, Codes]  # the factors, over the whole book
+    interactions: Sequence[Interaction]
     fits: tuple[tuple[Additive, ...], ...]  # for each fold, each group against the rest (one for two groups)
-    slope: float
-    offsets: Floats
 
-    def terms(self, columns: Sequence[Codes] | Codes) -> list[Codes]:
-        crosses = [self.coarse[a][columns[a]] * COARSE + self.coarse[b][columns[b]] for a, b in self.pairs]
-        return [*columns, *crosses]
+    def terms(self, rows: slice) -> list[Codes]:
+        columns = [codes[rows] for codes in self.codes.values()]
+        return [*columns, *(each.cells(columns) for each in self.interactions)]
 
-    def scores(self, codes: Mapping[str, Codes], rows: slice, fold: Codes | None) -> Floats:
+    def scores(self, rows: slice, fold: Codes | None) -> Floats:
         def score(k: int, terms: Sequence[Codes]) -> Floats:
             logits = np.array([fit.predict(terms) for fit in self.fits[k]])
             return np.vstack([-logits, logits]) / 2 if len(logits) == 1 else np.asarray(log_expit(logits))
 
-        terms = self.terms([codes[name][rows] for name in self.factors])
-        return by_fold(score, terms, None if fold is None else fold[rows])
+        return by_fold(score, self.terms(rows), None if fold is None else fold[rows])
 
-    def predict(self, codes: Mapping[str, Codes], rows: slice, fold: Codes | None) -> Floats:
-        """Groups x rows."""
-        return np.asarray(
-            softmax(self.slope * self.scores(codes, rows, fold) + self.offsets[:, None], axis=0)
-        )
+
+@dataclass(frozen=True)
+class Propensity:
+    grades: Attribute  # what it predicts: the attribute's groups, or finer ones for a share
+    group: Codes  # of each grade
+    tables: Tables
+    calibration: Calibration
+
+    @property
+    def factors(self) -> tuple[str, ...]:
+        return tuple(self.tables.codes)
+
+    def predict(self, rows: slice, fold: Codes | None) -> Floats:
+        """Grades x rows."""
+        return self.calibration.probabilities(self.tables.scores(rows, fold))
+
+    def of_groups(self, of_grades: Floats) -> Floats:
+        return np.add.reduceat(of_grades, np.unique(self.group, return_index=True)[1])
 
 
 @dataclass(frozen=True)
@@ -59,7 +84,7 @@ class Predictability:
     r2: Estimate
     gains: Floats  # factors x factors: the R² that a pair's cross adds
     own_propensity: Floats  # each group's mean propensity for itself
-    without_overlap: float  # the exposure share whose own group has a propensity above 99%
+    without_overlap: float  # the exposure share whose own group is CERTAIN
     identified: bool
 
 
@@ -73,79 +98,111 @@ def targets(attribute: Attribute, weight: Floats) -> tuple[Floats, Floats]:
     return np.array([codes == g for g in (known[1:] if len(known) == 2 else known)], float), weight
 
 
-def _coarsen(codes: Codes, shape: tuple[int, bool], weight: Floats) -> Codes:
-    mass = totals(codes, weight, shape[0])
-    if shape[1] and shape[0] > COARSE:
-        return np.minimum((mass.cumsum() - mass / 2) / mass.sum() * COARSE, COARSE - 1).astype(np.int32)
-    return np.minimum(np.argsort(np.argsort(-mass, kind="stable")), COARSE - 1).astype(np.int32)
+def _graded(attribute: Attribute, weight: Floats) -> tuple[Attribute, Codes]:
+    """The attribute with the top fifth of a share in three grades, and each grade's group."""
+    group, top = np.arange(attribute.size), attribute.size - 1 - (attribute.unknown is not None)
+    rows = np.flatnonzero(attribute.codes[: len(weight)] == top)
+    if attribute.kind != "share" or attribute.values is None or not len(rows):
+        return attribute, group
+    edges = np.unique(quantiles(attribute.values[rows], weight[rows], TAIL_CUTS))
+    edges = edges[edges < attribute.values[rows].max()]
+    group = np.insert(group, top, [top] * len(edges))
+    codes = np.where(attribute.codes > top, attribute.codes + len(edges), attribute.codes)
+    codes += band(attribute.values, edges) * (attribute.codes == top)
+    labels, unknown = tuple(attribute.labels[g] for g in group), attribute.unknown and len(group) - 1
+    return replace(attribute, labels=labels, codes=codes, unknown=unknown), group
 
 
-def _calibrate(scores: Floats, group: Codes, weight: Floats) -> tuple[float, Floats]:
-    """One slope and an offset for each group, by maximum likelihood on the out-of-fold scores."""
-    shares = np.maximum(totals(group, weight, len(scores)), 1e-9 * weight.sum())
-    own = weight @ scores[group, np.arange(len(group))]
-    slope, offsets = 1.0, np.zeros(len(scores))
-    centre = scores @ weight / weight.sum()
-    for sweep in range(12):
-        probability = softmax(slope * scores + offsets[:, None], axis=0)
-        if sweep % 2 == 0 or sweep > 8:
-            offsets = offsets + np.log(shares / np.maximum(probability @ weight, 1e-300))
-            continue
-        centred = scores - centre[:, None]
-        mean = (probability * centred).sum(axis=0)
-        curvature = weight @ ((probability * centred**2).sum(axis=0) - mean**2)
-        step = float(divide(own - shares @ centre - weight @ mean, curvature, 0))
-        moved = float(np.clip(slope + np.clip(step, -0.5, 0.5), 0, 2))
-        slope, offsets = moved, offsets - (moved - slope) * centre
-    return slope, offsets
-
-
-def fit_propensity(design: Design, groups: Groups) -> Predictability | None:
-    """None where no factor is left to predict the attribute from."""
-    attribute, factors = groups.attribute, tuple(name for name in design.blind if name != groups.name)
-    if not factors:
-        return None
-    shapes, sample = [design.shapes[name] for name in factors], design.matrix(factors)
-    # Each group is a fit of its own, so many groups share out the rows, unless a wide factor needs them.
-    rows = min(design.rows, max(600_000 // attribute.size, 50_000, 20 * max(size for size, _ in shapes)))
-    sample, weight, group = sample[:, :rows], design.weight[:rows], attribute.codes[:rows]
-    wanted, known = targets(attribute, weight)
-    coarse = tuple(_coarsen(column, shape, weight) for column, shape in zip(sample, shapes, strict=True))
-    few = slice(max(10_000, min(50_000, 20_000_000 // len(factors) ** 2)))
-    merged = np.array([levels[column[few]] for levels, column in zip(coarse, sample, strict=True)], np.intp)
-    gains = interaction_gains(merged, COARSE, wanted[:, few], known[few])
-    best = np.argsort(-gains, axis=None, kind="stable")[:MOST_PAIRS]
-    pairs = tuple((int(k) // len(gains), int(k) % len(gains)) for k in best if gains.flat[k] >= SMALLEST_GAIN)
-    propensity = Propensity(factors, coarse, pairs, (), 1.0, np.zeros(attribute.size))
-    terms, shapes = np.array(propensity.terms(sample), np.int32), shapes + [(COARSE**2, False)] * len(pairs)
-    unit = design.unit[:rows] if design.shared else None
+def _fit_tables(
+    design: Design, factors: Sequence[str], grades: Attribute, rows: int
+) -> tuple[Tables, Floats]:
+    """Also gives the R² that each pair of factors adds."""
+    weight, shapes = design.weight[:rows], [design.shapes[name] for name in factors]
+    tables = Tables({name: design.codes[name] for name in factors}, (), ())
+    interactions, gains = find_interactions(tables.terms(slice(rows)), shapes, *targets(grades, weight))
+    tables, unit = replace(tables, interactions=interactions), design.unit[:rows] if design.shared else None
+    terms = np.array(tables.terms(slice(rows)), np.int32)
+    shapes += [(each.size, False) for each in interactions]
 
     def fit(fold: int) -> tuple[Additive, ...]:
         seen = weight * (design.fold[:rows] != fold)
         seen = seen if seen.any() else weight
-        sides = [1] if attribute.size == 2 else range(attribute.size)
-        return tuple(
-            fit_additive(terms, shapes, 1.0 * (group == g), seen, "binomial", unit)[0] for g in sides
-        )
+        members = (grades.codes[:rows] == g for g in ([1] if grades.size == 2 else range(grades.size)))
+        return tuple(fit_additive(terms, shapes, 1.0 * each, seen, "binomial", unit)[0] for each in members)
 
     with ThreadPoolExecutor(FOLDS) as pool:
-        propensity = replace(propensity, fits=tuple(pool.map(fit, range(FOLDS))))
-    scores = propensity.scores(design.codes, slice(rows), design.fold)
-    slope, offsets = _calibrate(scores, group, weight)
-    probability = softmax(slope * scores + offsets[:, None], axis=0)
-    own, mass = probability[group, np.arange(rows)], totals(group, known, attribute.size)
-    group_means = np.array([divide(totals(group, known * t, attribute.size), mass, 0) for t in wanted])
-    predicted = divide(group_means @ probability, (mass > 0) @ probability, 0)
-    r2 = r_squared(wanted, predicted, known, groups.block[:rows])
+        return replace(tables, fits=tuple(pool.map(fit, range(FOLDS)))), gains
+
+
+def _fitting_rows(design: Design, groups: Groups) -> int:
+    """Each group is a fit of its own, so many groups share out the rows, unless a wide factor needs them."""
+    widest = max(design.shapes[name][0] for name in design.blind)
+    return min(design.rows, max(SHARED_ROWS // groups.size, FEWEST_ROWS, LEVEL_ROWS * widest))
+
+
+def fit_propensity(design: Design, groups: Groups) -> Predictability | None:
+    """None where no factor is left to predict the attribute from."""
+    factors = [name for name in design.blind if name != groups.name]
+    if not factors:
+        return None
+    rows = _fitting_rows(design, groups)
+    weight, block, group = design.weight[:rows], groups.block[:rows], groups.codes[:rows]
+    grades, group_of_grade = _graded(groups.attribute, design.weight)
+    tables, gains = _fit_tables(design, factors, grades, rows)
+    scores, grade = tables.scores(slice(rows), design.fold), grades.codes[:rows]
+    calibration = calibrate(scores, grade, weight, design.unit[:rows])
+    propensity = Propensity(grades, group_of_grade, tables, calibration)
+    probability, (wanted, known) = calibration.probabilities(scores), targets(grades, weight)
+
+    mass = totals(grade, known, grades.size)
+    means = np.array([divide(totals(grade, known * t, grades.size), mass, 0) for t in wanted])
+    r2 = r_squared(wanted, divide(means @ probability, (mass > 0) @ probability, 0), known, block)
     # Group means cannot follow a number within its bands, so they are judged on what they could reach.
-    attainable = r_squared(wanted, group_means[:, group], known, groups.block[:rows]).value[0]
-    identified = groups.name not in design.blind and bool(
-        r2.value[0] < DETERMINED[attribute.kind] * attainable
+    attainable = r_squared(wanted, means[:, grade], known, block).value[0]
+    identified = groups.name not in design.blind and bool(r2.value[0] < DETERMINED[grades.kind] * attainable)
+    own = propensity.of_groups(probability)[group, np.arange(rows)]
+    mean_own = divide(totals(group, weight * own, groups.size), totals(group, weight, groups.size))
+    without_overlap = float(weight @ (own > CERTAIN) / weight.sum())
+    return Predictability(propensity, r2, gains, mean_own, without_overlap, identified)
+
+
+def unexplained_gap(design: Design, groups: Groups, propensity: Propensity, price: Floats) -> Estimate:
+    """How far the log price still predicts D - P: a proxy that the propensity misses, or direct use."""
+    rows = slice(_fitting_rows(design, groups))
+    probability = propensity.of_groups(propensity.predict(rows, design.fold))
+    return imbalance(
+        np.log(price[rows]), groups.codes[rows], probability, design.weight[rows], groups.block[rows]
     )
-    own_propensity = divide(
-        totals(group, weight * own, attribute.size), totals(group, weight, attribute.size)
+
+
+def _with_price_terms(design: Design, base: Floats) -> Design:
+    """Two more factors: bands of the log price, and of what no table of one factor explains of it."""
+    log_price, shapes = np.log(base), [design.shapes[name] for name in design.blind]
+    table, _ = fit_additive(
+        design.matrix(design.blind), shapes, log_price[: design.rows], design.weight, "normal"
     )
-    calibrated = replace(propensity, slope=slope, offsets=offsets)
-    return Predictability(
-        calibrated, r2, gains, own_propensity, float(weight @ (own > 0.99) / weight.sum()), identified
+    joint = log_price - table.predict([design.codes[name] for name in design.blind])
+    # No column's name starts with a space.
+    bands = {
+        name: band(values, band_edges(values[: design.rows], design.weight, PRICE_BANDS))
+        for name, values in {" price": log_price, " joint": joint.round(4)}.items()
+    }
+    more = dict.fromkeys(bands, (PRICE_BANDS + 1, True))
+    return replace(
+        design,
+        blind=(*design.blind, *bands),
+        codes={**design.codes, **bands},
+        shapes={**design.shapes, **more},
     )
+
+
+def with_price(design: Design, groups: Groups, propensity: Propensity, base: Floats) -> Propensity:
+    """The propensity, fitted again with the blind price `base` among its factors if that knows more.
+
+    A price that proxies has found the attribute in the factors, by whatever interaction. But one with a
+    slight direct loading gives the attribute away, and then the first fit stands.
+    """
+    gap = unexplained_gap(design, groups, propensity, base)
+    clear = (gap.p < 2 * ndtr(-CLEAR_PRICE)) & (abs(gap.value) >= MATERIAL_PRICE)
+    again = fit_propensity(_with_price_terms(design, base), groups) if clear[groups.shown].any() else None
+    return again.propensity if again and again.identified else propensity

@@ -16,9 +16,6 @@ from fairaudit.stats.ties import TIE
 
 # Level means cost next to nothing, so they take more folds than a model's fit, and each sees 80% of the rows.
 ENCODING_FOLDS = 5
-# A pair's cross counts when its chi-squared is this many standard deviations over its mean. With 100 cells
-# chance does that under once in a million, and 100 factors make 5,000 pairs.
-CLEAR_CROSS = 6
 
 
 def _level_means(
@@ -140,34 +137,23 @@ def mutual_information(
     return at_least_zero(jackknife(np.divide, sums, totals(block, weight, BLOCKS)[:, None]))
 
 
-def interaction_gains(coarse: Codes, levels: int, targets: Floats, weight: Floats) -> Floats:
-    """For each pair of coarsened factors, the R² that their cross adds to their sum, beyond chance.
+def imbalance(values: Floats, group: Codes, propensity: Floats, weight: Floats, block: Codes) -> Estimate:
+    """Σ w (D - P) (value - mean) / Σ w D for each group: its mean excess, less what its propensity implies.
 
-    It is the interaction's sum of squares in a two-way analysis of variance (Fisher, 1925), less one mean
-    square for each cell, over the total. A chequerboard is all interaction:
+    If the propensity is right, that is nil for any function of the factors: the balancing property of
+    Rosenbaum and Rubin (1983). Here it misses that men, half of the book, pay 10% more:
 
-    >>> first, second = np.arange(4000) % 2, np.arange(4000) // 2 % 2
-    >>> interaction_gains(np.array([first, second]), 2, (first ^ second)[None], np.ones(4000)).round(2)
-    array([[0., 1.], [0., 0.]])
+    >>> row = np.arange(1000)
+    >>> imbalance(0.1 * (row % 2), row % 2, np.full((2, 1000), 0.5), np.ones(1000), row // 10).value
+    array([-0.05,  0.05])
     """
-    centred = targets - (targets @ weight / weight.sum())[:, None]
-    total, rows = (centred**2 @ weight).sum(), weight.sum() ** 2 / (weight @ weight)
-    for column in [*coarse, *coarse]:  # two sweeps take out the main effects
-        mass = totals(column, weight, levels)
-        for target in centred:
-            target -= divide(totals(column, weight * target, levels), mass, 0).take(column)
-    noise = float(divide((centred**2 @ weight).sum(), total * rows, 0))
-    weighted, gains = centred * weight, np.zeros((len(coarse), len(coarse)))
-    for a, b in zip(*np.triu_indices(len(coarse), 1), strict=True):
-        cell = coarse[a] * levels + coarse[b]
-        mass = totals(cell, weight)
-        explained = float(
-            divide(sum(divide(totals(cell, t) ** 2, mass, 0).sum() for t in weighted), total, 0)
-        )
-        cells = np.count_nonzero(mass)
-        if explained > noise * (cells + CLEAR_CROSS * np.sqrt(2 * cells)):
-            gains[a, b] = explained - noise * cells
-    return gains
+    weighted, size = weight * (values - weight @ values / weight.sum()), len(propensity)
+    own, mass = (
+        totals(cross(block, group, size), each, BLOCKS * size).reshape(-1, size)
+        for each in (weighted, weight)
+    )
+    implied = np.column_stack([totals(block, weighted * each, BLOCKS) for each in propensity])
+    return jackknife(np.divide, own - implied, mass, blocks=np.count_nonzero(mass, axis=0))
 
 
 def shap_score(

@@ -1,11 +1,15 @@
 """The direct effect and the proxy effect, on books where they were planted."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
 from pytest import approx
 
 from benchmarks.speed.books import saved_book, write_spec
+from benchmarks.validation import trials
+from benchmarks.validation.kinds import best_estimate as kinds
 from fairaudit.audit import run_audit
 from fairaudit.spec.loader import load_spec
 from tests.priced_books import audit, distance, figure, in_order, plant
@@ -61,10 +65,8 @@ def test_a_price_shows_as_much_proxying_as_was_mixed_into_it(t, planted):
     book = without_noise(**planted).with_columns(price=t * pl.col("unaware") + (1 - t) * pl.col("fair"))
     found, whole = audit(book, "price", portfolio={"claim_count": None}), mens_proxy_effect(book)
     assert figure(found, "pass_through")["value"] == approx(t, abs=0.04 if "varying" in planted else 0.02)
-    assert figure(found, "proxy_money", group="M")["value"] == approx(
-        t * whole, abs=(0.07 if "varying" in planted else 0.05) * whole
-    )
-    # The planted effect varies with the risk, which the price bands follow only roughly.
+    assert figure(found, "proxy_money", group="M")["value"] == approx(t * whole, abs=0.05 * whole)
+    # The planted effect varies with the risk, which the price follows only roughly.
     assert figure(found, "sensitivity", group="M")["value"] == approx(
         whole, rel=0.15 if "varying" in planted else 0.02
     )
@@ -90,3 +92,58 @@ def test_a_strong_proxy_with_few_claims_is_never_cleared(tmp_path):
         )
         findings = run_audit(spec, only=["sensitivity"]).result.findings
         assert findings.filter(check="proxy_effect", attribute="area_share")["status"].item() != "green"
+
+
+def test_the_health_example_is_as_published():
+    ages = np.arange(15, 81)
+    for smoker, unaware, fair in [
+        (False, (0.1536, 0.1903, 0.2090), (0.1579, 0.2006, 0.2276)),
+        (True, (0.1840, 0.2427, 0.2954), (0.1729, 0.2177, 0.2441)),
+    ]:
+        _, *prices = kinds.health_prices(ages, np.full(len(ages), smoker))
+        assert np.array([[p.min(), p.mean(), p.max()] for p in prices]) == approx(
+            np.array([unaware, fair]), abs=6e-5
+        )
+
+
+@pytest.mark.parametrize("trial", kinds.EXAMPLES, ids=lambda trial: trial.name)
+def test_the_published_examples_are_met(trial):
+    (score,) = trial.scores
+    assert trial.run(0).scores[score.name] <= score.at_most
+
+
+@pytest.mark.parametrize(
+    "make", [kinds.rising_with_price, kinds.young_men, kinds.larger_claims, kinds.skewed_share]
+)
+def test_the_proxy_effects_interval_covers_the_truth(make):
+    drawn = [make(np.random.default_rng(seed), 5000) for seed in range(5)]
+    assert sum(trials.covers(book.audit("sensitivity"), book.truths[0]) for book in drawn) >= 4
+
+
+def test_a_shares_correction_follows_its_long_tail():
+    book = kinds.skewed_share(np.random.default_rng(0), 30_000)
+    share, exposure = pl.col("share"), pl.col("exposure")
+    expected = pl.col("fair") * (0.8 * share).exp() * exposure
+    book = replace(book, frame=book.frame.with_columns(amount=expected, claims=1))
+    assert kinds.error_left(book, book.run("correction")) < 0.15
+
+
+def test_a_correction_does_not_recalibrate():
+    """The price is 25% too low for the dearest cars, whoever drives them. That is not the audit's to mend."""
+    book = without_noise().with_columns(
+        price=pl.col("unaware") * pl.when(pl.col("car") == 4).then(0.75).otherwise(1)
+    )
+    found = audit(book, "price", only=("correction",), portfolio={"claim_count": None})
+    truth = in_order(book, found)
+    wanted = truth["price"] * truth["fair"] / truth["unaware"]
+    assert distance(found.columns["discrimination_free"], wanted) < 0.15 * distance(truth["price"], wanted)
+
+
+def test_a_price_that_overshoots_its_proxy_loses_only_its_proxy_effect():
+    """Trade is loaded twice as far as sex accounts for. The claims show it, but only half is proxying."""
+    book = without_noise().with_columns(price=pl.col("unaware") ** 2 / pl.col("fair"))
+    found = audit(book, "price", only=("correction",), portfolio={"claim_count": None})
+    truth = in_order(book, found)
+    assert distance(found.columns["discrimination_free"], truth["unaware"]) < 0.15 * distance(
+        truth["price"], truth["unaware"]
+    )

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 from sklearn.metrics import mutual_info_score, r2_score
 
-from fairaudit.stats.association import interaction_gains, mutual_information, r_squared, screen, shap_score
+from fairaudit.stats.association import mutual_information, r_squared, screen, shap_score
 from fairaudit.stats.estimate import BLOCKS
 
 ROWS = 20_000
@@ -38,13 +38,6 @@ def test_mutual_information_has_no_small_sample_bias() -> None:
     found = mutual_information([proxy, postcode], [4, 3000], group, ONES, UNIT, BLOCK)
     assert found.value[0] == pytest.approx(mutual_info_score(proxy, group), abs=1e-3)
     assert found.value[1] < 0.005 < 0.05 < mutual_info_score(postcode, group)
-
-
-def test_only_the_exclusive_or_pair_gains_from_its_cross() -> None:
-    codes = np.random.default_rng(3).integers(2, size=(3, ROWS))
-    gains = interaction_gains(codes, 2, 1.0 * (codes[0] ^ codes[2])[None], ONES)
-    assert gains[0, 2] == pytest.approx(1, abs=0.01)
-    assert np.count_nonzero(gains) == 1
 
 
 def test_shap_score_is_spearmans_and_ignores_scale_and_sign() -> None:
