@@ -155,7 +155,8 @@ def _scope(t: Tables, facts: Facts, spec: Spec, statuses: Mapping[str, Status]) 
         yield state(Conclusion.poor_surrogate, value=fidelity)
     skipped = t.findings.where(status=Status.not_tested, check=MISSED)
     checks = dict.fromkeys(row.check for row in skipped if row.reason != Reason.rated)
-    examined = {characteristic_of(name, each.characteristic) for name, each in spec.protected.items()}
+    audited = [about["name"] for about in facts["attributes"]]
+    examined = {characteristic_of(name, spec.protected[name].characteristic) for name in audited}
     rows = [{"check": check} for check in checks] + [{"subject": c} for c in PROTECTED if c not in examined]
     if rows:
         yield [state(Conclusion.not_tested, **row)[0] for row in rows]

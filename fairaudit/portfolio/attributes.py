@@ -19,16 +19,28 @@ MOST_NUMERIC_GROUPS = 12  # past this, a number is a quantity unless the spec ca
 NOT_KNOWN = ("unknown", "not known", "missing", "(missing)", "(blank)", ".", "-", "?")
 
 
+class OneGroup(InputError):
+    """An attribute has no two groups to compare."""
+
+
 def make_attribute(
-    frame: pl.DataFrame, name: str, exposure: Floats, policy: Codes | None, spec: Spec
+    frame: pl.DataFrame,
+    name: str,
+    exposure: Floats,
+    policy: Codes | None,
+    spec: Spec,
+    cut: pl.Series | None = None,
 ) -> tuple[Attribute, Coding]:
-    """The attribute, and the coding that groups rows outside the audit in the same way."""
+    """The attribute, and the coding that groups rows outside the audit in the same way.
+
+    `cut` has its values in the rows left out, if the filter names it. The reference group may be among them.
+    """
     settings, series, place = spec.protected[name], frame[name], spec.where("protected", name)
     kind: Literal["category", "bands", "share"] = (
         "bands" if settings.bands else "category" if settings.kind == "category" else "share"
     )
     if not series.count():
-        raise InputError(Problem(place, f"'{name}' is missing in every audited row.", "Check the column."))
+        raise OneGroup(Problem(place, f"'{name}' is missing in every audited row.", "Check the column."))
     if settings.bands:
         edges = np.array(settings.bands)
         coding = Coding(name, (*band_labels(edges, whole=is_whole(series)), UNKNOWN), tuple(settings.bands))
@@ -42,7 +54,7 @@ def make_attribute(
     if len(known) < 2:
         cause = f"'{name}' has {f'only the group {listing(labels)}' if labels else 'no known group'}."
         check = "the bands" if settings.bands else "the column and the filter"
-        raise InputError(Problem(place, cause, f"An audit compares two groups or more: check {check}."))
+        raise OneGroup(Problem(place, cause, f"An audit compares two groups or more: check {check}."))
     dense = np.cumsum(weights > 0).astype(np.uint8) - np.uint8(1)
     codes = dense[codes]
     has_unknown = bool(weights[-1])
@@ -55,7 +67,11 @@ def make_attribute(
         examples = series.drop_nulls().unique().sort().to_list()
     reference = 0 if kind == "share" else int(np.argmax(weights[known]))
     if settings.reference is not None:
-        reference = _reference(settings.reference, labels, coding, spec.where("protected", name, "reference"))
+        gone = [] if cut is None else coding.labels if coding.ordered else to_label(cut.unique()).drop_nulls()
+        named = _reference(
+            settings.reference, [*labels, *gone], coding, spec.where("protected", name, "reference")
+        )
+        reference = named if named < len(labels) else reference
 
     attribute = Attribute(
         name=name,

@@ -11,7 +11,7 @@ import polars as pl
 
 from fairaudit import limits
 from fairaudit.errors import InputError, Problem
-from fairaudit.portfolio.attributes import make_attribute
+from fairaudit.portfolio.attributes import OneGroup, make_attribute
 from fairaudit.portfolio.book import Attribute, Coding, Factor, Portfolio
 from fairaudit.portfolio.claims import CLAIMS, Claims, claim_facts, read_claims
 from fairaudit.portfolio.columns import AUTHORITY, Role, added_columns, needed_columns, segment_columns
@@ -72,7 +72,8 @@ def load_portfolio(
     }
     measures |= claims.ultimate
 
-    attributes, codings = _attributes(typed, measures["exposure"], policy, spec)
+    attributes, codings = _attributes(typed, others.frame, measures["exposure"], policy, spec)
+    facts["fixed_by_filter"] = [name for name in spec.protected if name not in attributes]
     facts["unseen"] = left_out(audited, others, attributes, codings, spec)
     attributes, facts["pooled"] = pool_attributes(attributes, policy)
     tables["reconciliation_groups"] = by_group(audited, others, attributes, codings)
@@ -240,17 +241,20 @@ def _renumbered(policy: Codes | None) -> Codes | None:
 
 
 def _attributes(
-    frame: pl.DataFrame, exposure: Floats, policy: Codes | None, spec: Spec
+    frame: pl.DataFrame, others: pl.DataFrame, exposure: Floats, policy: Codes | None, spec: Spec
 ) -> tuple[dict[str, Attribute], dict[str, Coding]]:
+    """A filter may pick one group of an attribute, as a segment's rule does, if there is another to audit."""
     attributes, codings = {}, {}
     problems: list[Problem] = []
+    fixed: list[Problem] = []
     for name in spec.protected:
+        cut = others[name] if name in filter_columns(spec) else None
         try:
-            attributes[name], codings[name] = make_attribute(frame, name, exposure, policy, spec)
+            attributes[name], codings[name] = make_attribute(frame, name, exposure, policy, spec, cut)
         except InputError as error:
-            problems += error.problems
-    if problems:
-        raise InputError(*problems)
+            (fixed if cut is not None and isinstance(error, OneGroup) else problems).extend(error.problems)
+    if problems or (fixed and not attributes):
+        raise InputError(*(problems or fixed))
     return attributes, codings
 
 

@@ -106,6 +106,13 @@ def noisy_cost(rng: Generator, rows: int) -> Book:
     return noisy.priced(1.4 * risks.tariff, expected_cost="cost")
 
 
+def uneven_margins(rng: Generator, rows: int) -> Book:
+    """The margin differs by district, with no regard to the share that the districts tell."""
+    risks, _ = areas(rng, rows, districts=60)
+    district = risks.frame["district"].rank("dense").to_numpy() - 1
+    return risks.charged(rng, rng.lognormal(0, 0.03, 60)[district], noise=0.03)
+
+
 def even_loading(rng: Generator, rows: int, loading: float) -> Book:
     risks = motor(rng, rows)
     return with_gap(risks.charged(rng, loading**risks.male), "Direct use, even loading", loading, group="M")
@@ -191,6 +198,7 @@ BLIND = [
         ("Blind, noise by area", area_noise, "A share, with five areas to each priced district"),
         ("Blind, small groups and outliers", small_groups, "Eight groups; 2% of premiums halved or trebled"),
         ("Blind, rising rates", rising_rates, "Three rows a policy, while rates rise and the mix shifts"),
+        ("Blind, uneven margins", uneven_margins, "A share, and margins that differ at random by district"),
         ("Blind, noisy cost", noisy_cost, "The cost column is 20% out, and the mix differs by channel"),
     ]
 ]
