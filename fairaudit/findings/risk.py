@@ -46,7 +46,8 @@ def _part(group: Row) -> float:
 def _with_claims(t: Tables, gap: Row) -> Row | None:
     whose = {"attribute": gap.attribute, "group": gap.group}
     rows = t.tails.where(**whose, price=gap.subject) or (t.premium_groups or t.groups).where(**whose)
-    return rows.having("price_ratio").having("claims_ratio_low").having("claims_ratio_high").one()
+    rows = rows.having("price_ratio").having("claims_ratio")
+    return rows.having("claims_ratio_low").having("claims_ratio_high").one()
 
 
 def _against_claims(t: Tables, gap: Row) -> Conclusion:

@@ -207,7 +207,7 @@ def over_stratum(sums: Experience) -> Estimate:
     precision = size * expected_share * (1 - expected_share)
     added = [(doubt_variance(sums.expected, doubt) * precision, doubt.freedom) for doubt in sums.doubts]
     widening = 1 + sum(part for part, _ in added)
-    size, freedom = size / widening, widening**2 / sum(part**2 / f for part, f in [(1, sums.freedom), *added])
+    size, freedom = size / widening, widening**2 / (1 / sums.freedom + sum(part**2 / f for part, f in added))
 
     def below(share: Floats) -> Floats:
         if sums.counts:
@@ -239,11 +239,20 @@ def over_reference(sums: Experience, reference: int) -> Estimate:
 
     pairs = replace(
         sums,
-        **{name: beside(getattr(sums, name)) for name in ("actual", "expected", "claims", "squares")},
+        actual=beside(sums.actual),
+        expected=beside(sums.expected),
+        claims=beside(sums.claims),
+        squares=beside(sums.squares),
         scale=beside(np.broadcast_to(sums.scale, sums.actual.shape)),
         doubts=tuple(Doubt(beside(doubt.moves), doubt.freedom) for doubt in sums.doubts),
     )
     share = divide(pairs.expected[:, 0], pairs.expected.sum(axis=1))
-    relative = over_stratum(pairs)[:, 0]
-    ratio = relative.through(lambda over: divide(over * (1 - share), np.maximum(1 - over * share, 0), np.inf))
+
+    def to_reference(over: Floats) -> Floats:
+        left = (
+            1 - over * share
+        )  # the reference's part of the pair's claims, which may be nil but for rounding
+        return divide(over * (1 - share), np.where(left < 2 * TOLERANCE, 0, left), np.inf)
+
+    ratio = over_stratum(pairs)[:, 0].through(to_reference)
     return Estimate(*(np.where(np.arange(len(share)) == reference, 1, a) for a in vars(ratio).values()))

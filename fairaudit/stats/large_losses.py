@@ -84,7 +84,7 @@ def large_loss_load(
     dispersion = (amounts @ amounts - capped @ capped) / excess.sum()
     precision = np.array([0, PRICE_PRIOR**-2, TABLES_PRIOR**-2])
     moved, covariance = poisson_fit(terms.T, excess, capped * np.exp(centre @ terms), dispersion, precision)
-    return Load(tables, (low, high), centre + moved, np.linalg.cholesky(covariance).T)
+    return Load(tables, (low, high), centre + moved, np.linalg.cholesky(covariance).T.astype(float))
 
 
 def unseen_load(amounts: Floats, cap: float, factor: Floats, group: Codes, groups: int) -> Floats:
@@ -121,11 +121,11 @@ def _tables(
 
     It works on log(amount / cap), as Hill's (1975) estimator does, so that no one loss chooses a factor.
     """
-    most = np.count_nonzero(log_excess) // FEWEST_LARGE
+    most = int(np.count_nonzero(log_excess)) // FEWEST_LARGE
     bands = {j: _bands(codes, *shapes[j], most) for j, codes in enumerate(columns)}
     banded = {j: band.take(columns[j]) for j, band in bands.items() if band is not None and band.any()}
     dispersion, level = log_excess @ log_excess / log_excess.sum(), SIGNIFICANCE / max(len(banded), 1)
-    fitted, tables = capped * log_excess.sum() / capped.sum(), {}
+    fitted, tables = capped * log_excess.sum() / capped.sum(), dict[int, Floats]()
     while banded and len(tables) < MOST_TABLES:
         tests = {j: _test(totals(c, log_excess), totals(c, fitted), dispersion) for j, c in banded.items()}
         best = min(tests, key=lambda j: tests[j][0])

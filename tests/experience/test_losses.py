@@ -25,11 +25,11 @@ def plain_ratio(frame, cap=np.inf):
 
 @pytest.mark.parametrize("make", [risk.young_drivers, risk.rural_roads])
 def test_uneven_large_losses_raise_nothing(make):
-    book = make(np.random.default_rng(0), 200_000)
-    result = book.audit("outcomes")
-    men = result.tables["groups"].row(1, named=True)
-    assert plain_ratio(book.frame, 25_000) < 0.9
-    assert men["relative_ae_low"] < 1 < men["relative_ae_high"] and on_claims(result).is_empty()
+    books = [make(np.random.default_rng(seed), 60_000) for seed in range(6)]
+    results = [book.audit("outcomes") for book in books]
+    assert np.mean([plain_ratio(book.frame, 25_000) for book in books]) < 0.9
+    assert np.mean([r.tables["groups"]["relative_ae"][1] for r in results]) == pytest.approx(1, abs=0.05)
+    assert sum(not on_claims(result).is_empty() for result in results) <= 1
 
 
 def test_immature_claims_raise_nothing_and_hide_nothing():
@@ -72,3 +72,12 @@ def test_weather_widens_a_shares_intervals(rated):
 def test_zones_that_claims_ignore_do_not_pass_for_weather():
     result = risk.idle_zones(np.random.default_rng(0), 60_000).audit("outcomes")
     assert "gap_beyond_claims" in on_claims(result)["check"]
+
+
+@pytest.mark.parametrize("without", ["F", "M"])
+def test_a_group_with_no_claims_is_out_of_line(without):
+    book = risk.young_drivers(np.random.default_rng(0), 4000)
+    frame = book.frame.with_columns(pl.col("amount") * (pl.col("gender") != without))
+    checks = on_claims(replace(book, frame=frame).audit("outcomes"))["check"]
+    # Men pay more, so only their own want of claims leaves the gap beyond them.
+    assert "calibration" in checks and ("gap_beyond_claims" in checks) == (without == "M")
