@@ -104,6 +104,7 @@ def run(
         from fairaudit.files.manifest import seal
         from fairaudit.pack.write import write_pack
         from fairaudit.render.documents import check_report
+        from fairaudit.stats.convergence import failures_to_converge
 
         if export is not None:
             from fairaudit.export.write import check_export
@@ -111,11 +112,14 @@ def run(
             check_export(settings, stages)
         if out is not None:
             check_report(settings, pdf)
-        clock, previous, warnings = Clock(on_step), previous_review(settings), []
+        clock, previous = Clock(on_step), previous_review(settings)
         with clock.step("inputs"):
             manifest = _manifest(settings, source, stages, places.get("--out"))
-        audit = run_audit(settings, frame, stages, allow_pickle, clock)
+        with failures_to_converge() as warnings:
+            audit = run_audit(settings, frame, stages, allow_pickle, clock)
         result = finished(audit, previous)
+        if warnings:
+            result = replace(result, facts={**result.facts, "unconverged": [*warnings]})
         if out is not None:
             write_pack(result, settings, drafts["--out"], places["--out"], manifest, pdf, clock.step)
         if export is not None and audit.tariff:

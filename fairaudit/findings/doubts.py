@@ -9,7 +9,11 @@ from fairaudit.results.codes import Reason, Status
 
 ON_FACTORS = ("factor", "joint")
 FAITHFUL = 0.9  # the R² from which a surrogate's error is under a third of the price's own spread
-UNSEEN_R2 = 30  # over the policies: about the R² that the propensity can shrink away as noise
+# Over the policies, the most R² that the propensity can shrink away as noise. Of a signal s on k levels,
+# credibility loses s k / (s + k), which is under k; each fold's fit sees two thirds of the book; and k is
+# 20. A wider factor can hide more, but the price then still predicts the group.
+UNSEEN_R2 = 20 / (2 / 3)
+UNEXPLAINED = 0.25  # of amber: the least gap, beyond its error, that a green must not leave unexplained
 
 
 def doubt_borrowed(findings: pl.DataFrame, direct: Collection[str], amber: float) -> pl.DataFrame:
@@ -48,16 +52,33 @@ def doubt_unexplained(
 
 
 def doubt_thin(findings: pl.DataFrame, policies: int, amber: float) -> pl.DataFrame:
-    """The proxy effect's interval takes the propensity as known, which in a thin book it is not.
+    """In a thin book the propensity can miss a proxy altogether, and the effect then looks tightly nil.
 
-    A proxy that it missed would carry about its R² times the direct effect, so green needs that to be small.
+    Such a proxy would carry about its R² times the direct effect, so green needs that to be small. With n
+    policies that R² falls as 1 / n, and the direct effect's interval as 1 / √n.
     """
-    reach = pl.max_horizontal(pl.col("low", "high").log().abs()).filter(check="direct_effect").max()
-    missed = reach.over("attribute") * UNSEEN_R2 / policies / amber
+    largest = pl.max_horizontal(pl.col("low", "high").log().abs()).filter(check="direct_effect").max()
+    missed = largest.over("attribute") * UNSEEN_R2 / policies / amber
     doubted = (pl.col("check") == "proxy_effect") & (pl.col("status") == Status.green) & (missed >= 1)
     return findings.with_columns(
         status=pl.when(doubted).then(pl.lit(Status.insufficient.value)).otherwise("status"),
         more_data=pl.when(doubted).then(1.1 * missed ** (2 / 3)).otherwise("more_data"),
+    )
+
+
+def doubt_propensity(findings: pl.DataFrame, sensitivity: pl.DataFrame, amber: float) -> pl.DataFrame:
+    """While the price still predicts D - P, it may hold a proxy that the propensity has not found."""
+    missed = sensitivity.filter(
+        pl.col("measure") == "unexplained_gap",
+        pl.col("group") != "Unknown",
+        pl.max_horizontal(pl.col("low").fill_nan(None), -pl.col("high").fill_nan(None))
+        >= UNEXPLAINED * amber,
+    )
+    doubted = (pl.col("check") == "proxy_effect") & (pl.col("status") == Status.green)
+    doubted &= pl.col("attribute").is_in(missed["attribute"].to_list())
+    return findings.with_columns(
+        status=pl.when(doubted).then(pl.lit(Status.insufficient.value)).otherwise("status"),
+        reason=pl.when(doubted).then(pl.lit(Reason.price_predicts_group.value)).otherwise("reason"),
     )
 
 

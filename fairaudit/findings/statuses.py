@@ -10,7 +10,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from fairaudit.findings.doubts import doubt_borrowed, doubt_thin, doubt_unexplained, doubt_unseen
+from fairaudit.findings.doubts import (
+    doubt_borrowed,
+    doubt_propensity,
+    doubt_thin,
+    doubt_unexplained,
+    doubt_unseen,
+)
 from fairaudit.results.checks import CHECKS
 from fairaudit.results.codes import Reason, Status
 from fairaudit.results.records import Evidence, Measurement, NotTested
@@ -184,6 +190,8 @@ def judge(evidence: Evidence, thresholds: Thresholds, permitted: Collection[str]
     )
     if policies := evidence.facts.get("policies"):
         findings = doubt_thin(findings, policies, thresholds.proxy_effect.amber)
+    if "sensitivity" in evidence.tables:
+        findings = doubt_propensity(findings, evidence.tables["sensitivity"], thresholds.proxy_effect.amber)
     if (explained := evidence.facts.get("explanation")) and "gap_split" in evidence.tables:
         split, amber = evidence.tables["gap_split"], thresholds.price_impact.amber
         findings = doubt_unexplained(findings, split, explained["fidelity"], explained["direct"], amber)

@@ -41,6 +41,7 @@ class Reason(StrEnum):
     not_identified = auto()
     no_identified_attribute = auto()
     many_combinations = auto()
+    price_predicts_group = auto()
 
     blind_model = auto()
     column_not_flipped = auto()
