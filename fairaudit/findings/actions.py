@@ -91,7 +91,10 @@ def _on_governance(t: Tables, facts: Facts, spec: Spec) -> Iterator[Statement]:
             yield state(Action.confirm_permitted, attribute=name)
     if facts.get("unseen"):
         yield state(Action.fill_in_rows, status=Status.insufficient)
-    if any(row.reason not in UNSEEN for row in t.findings.where(status=Status.insufficient)):
+    unsettled = [
+        row for row in t.findings.where(status=Status.insufficient) if row.check != "multicalibration"
+    ]
+    if any(row.reason not in UNSEEN for row in unsettled):
         yield state(Action.gather_data, status=Status.insufficient)
     if has_choice(t, facts) and not spec.pareto.weights:
         yield state(Action.set_weights)

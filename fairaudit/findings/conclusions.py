@@ -8,7 +8,7 @@ import polars as pl
 from fairaudit.findings.advice import advice
 from fairaudit.findings.doubts import FAITHFUL
 from fairaudit.findings.risk import borne_out, chart_parts
-from fairaudit.findings.sources import causes, other_flags
+from fairaudit.findings.sources import causes, like_for_like, other_flags
 from fairaudit.findings.statement import Statement, numbered, state, worst
 from fairaudit.findings.widest_gap import WidestGap, who_pays, widest_gap
 from fairaudit.results.checks import CHECKS
@@ -22,6 +22,7 @@ Facts = Mapping[str, Any]
 RANK = {status: k for k, status in enumerate(Status)}
 # The page has about 300 words: with this many attributes there is room for two causes each, then for one.
 ROOM_FOR_TWO, ROOM_FOR_ONE = 3, 5
+RAW_GAP = ("price_gap", "factor", "joint")
 # What a reader would miss. The other checks that go untested have nothing to test, or are comparisons.
 MISSED = (
     "outcomes",
@@ -38,7 +39,7 @@ MISSED = (
 def conclusions(t: Tables, facts: Facts, spec: Spec) -> pl.DataFrame:
     statuses = attribute_statuses(t, facts)
     said = [
-        ("headline", _headline(t, statuses)),
+        ("headline", _headline(t, facts, statuses)),
         *(each for k, name in enumerate(statuses) for each in _row(t, facts, spec, name, statuses, k)),
         *(("renewal", each) for each in _renewal(t, facts)),
         *(("advice", each) for each in advice(t, facts, spec)),
@@ -66,14 +67,18 @@ def _repeats(t: Tables, attribute: str, status: Status) -> str | None:
     return leaders[0] if leaders and all(leaders) else None
 
 
-def _headline(t: Tables, statuses: Mapping[str, Status]) -> Statement:
+def _headline(t: Tables, facts: Facts, statuses: Mapping[str, Status]) -> Statement:
     """A row for each attribute that it names, and one with none for renewal pricing."""
     own: dict[str | None, Status] = {n: s for n, s in statuses.items() if not _repeats(t, n, s)}
     if book := t.findings.where(attribute=None).having("status"):
         own[None] = worst(book)
     flagged = sorted((name for name in own if own[name] in FLAGGED), key=lambda name: RANK[own[name]])
     if flagged:
-        return [state(Conclusion.flags, attribute=name, status=own[name])[0] for name in flagged]
+        # Only if every flag is for a gap, or for the factors behind it.
+        other = any(row.check not in RAW_GAP for row in t.findings.where(status=FLAGGED))
+        risk = facts.get("recommendation", {}).get("reason") == "follows_risk" and not other
+        code = Conclusion.flags_follow_risk if risk else Conclusion.flags
+        return [state(code, attribute=name, status=own[name])[0] for name in flagged]
     gaps = t.findings.where(check="price_gap", status=Status.insufficient).distinct("attribute")
     if gaps:
         return [state(Conclusion.too_thin, attribute=name, status=Status.insufficient)[0] for name in gaps]
@@ -86,37 +91,40 @@ def _row(
     about, status = next(each for each in facts["attributes"] if each["name"] == name), statuses[name]
     finding = t.findings.one(check="price_gap", attribute=name, subject=facts["prices"][-1]["name"])
     unmeasured = Row(attribute=name, subject=None, group=None, value=None, low=None, money=None, status=None)
-    gap = widest_gap(t, finding or unmeasured, about["reference"], spec.thresholds.price_gap)
-    yield (
-        "who",
-        who_pays(gap, status) if finding else state(Conclusion.gap_not_tested, attribute=name, status=status),
+    gap = widest_gap(finding or unmeasured, about["reference"], spec.thresholds.price_gap.amber)
+    found, leader = causes(t, gap), _repeats(t, name, status)
+    if alike := like_for_like(gap, found):
+        parts = [state(Conclusion.part_not_borne_out, Row(**alike), status=None)]
+        who = state(Conclusion.gap_like_for_like, Row(**alike), status=status)
+        claims = state(Conclusion.beyond_rated_risk, attribute=name)
+    else:
+        who = (
+            who_pays(gap, status)
+            if finding
+            else state(Conclusion.gap_not_tested, attribute=name, status=status)
+        )
+        claims = borne_out(t, gap) if gap.material else []
+        # A permitted gap, as by age, would dwarf the gaps that are in question.
+        drawn = not about["permitted"] or all(each["permitted"] for each in facts["attributes"])
+        parts = list(chart_parts(gap, claims)) if drawn and gap.finding.money is not None else []
+        if about["permitted"]:
+            found = [gap.about(Conclusion.permitted), *(said for said in found if said[0].get("status"))]
+    room = 0 if place >= ROOM_FOR_ONE else 1 if len(statuses) > ROOM_FOR_TWO else 2
+    sources = (
+        [gap.about(Conclusion.same_areas, subject=leader)]
+        if leader
+        else _sources(t, gap, found, status, room)
     )
-    claims = borne_out(t, gap) if gap.material else []
-    yield from [("claims", claims)] * bool(claims)
-    # A permitted gap, as by age, would dwarf the gaps that are in question.
-    if gap.finding.money is not None and (
-        not about["permitted"] or all(a["permitted"] for a in facts["attributes"])
-    ):
-        yield from (("chart", each) for each in chart_parts(gap, claims))
-    if leader := _repeats(t, name, status):
-        yield "source", gap.about(Conclusion.same_areas, subject=leader)
-    elif place < ROOM_FOR_ONE:
-        room = 2 if len(statuses) <= ROOM_FOR_TWO else 1
-        yield from (("source", each) for each in _sources(t, gap, about["permitted"], status, room))
+    topics = {"who": [who], "claims": [claims], "source": sources, "chart": parts}
+    return ((topic, said) for topic, statements in topics.items() for said in statements if said)
 
 
-def _sources(t: Tables, gap: WidestGap, permitted: bool, status: Status, room: int) -> list[Statement]:
+def _sources(t: Tables, gap: WidestGap, found: list[Statement], status: Status, room: int) -> list[Statement]:
     """The gap's main causes; and, if the row does not yet show why it has its status, the flag that does."""
-    found = causes(t, gap)
-    if permitted:
-        found.insert(0, gap.about(Conclusion.permitted))
-        found = [said for said in found if said[0]["code"] == Conclusion.permitted or said[0].get("status")]
-    elif gap.material and not found:
-        found = [gap.about(Conclusion.not_traced)]
-    shown = found[:room]
+    shown = (found or [gap.about(Conclusion.not_traced)] * gap.material)[:room]
     beyond = t.findings.where(check="gap_beyond_claims", **gap.whose) if gap.material else []
     seen = [gap.finding.status, *(row.status for row in beyond), *(said[0].get("status") for said in shown)]
-    if status in FLAGGED and status not in seen:
+    if room and status in FLAGGED and status not in seen:
         shown += [said for said in (*found, *other_flags(t, gap)) if said[0].get("status") == status][:1]
     return shown
 

@@ -1,6 +1,7 @@
 """Where an attribute's gap comes from, and what else it is flagged for. The plainest cause comes first."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from fairaudit.findings.diagnosis import PRICED
 from fairaudit.findings.risk import unfounded
@@ -13,7 +14,16 @@ from fairaudit.results.statements import Conclusion
 from fairaudit.results.view import Row, Rows, Tables
 
 MOST_FACTORS = 2
-OFFSET = 1.02  # times a gap: named factors that carry more than this would be seen to exceed it
+NEAR = (
+    0.1  # of a gap: a part this near to the whole differs from it by little more than the split's own error
+)
+LIKE_FOR_LIKE = (
+    Conclusion.direct_use,
+    Conclusion.direct_use_at_step,
+    Conclusion.segment_loaded,
+    Conclusion.loading,
+    Conclusion.factor_loading,
+)
 SET_APART = {"permitted": Conclusion.permitted_factor_carries, "period": Conclusion.period_carries}
 
 
@@ -33,11 +43,22 @@ def first_direct_use(t: Tables) -> list[Row]:
 def causes(t: Tables, gap: WidestGap) -> list[Statement]:
     """No pound is put down to two causes: a factor that is named for a loading is not named again."""
     flags = t.findings.where(attribute=gap.finding.attribute, status=FLAGGED)
-    found = [*_outright(t, gap, flags), *_in_segments(t, gap), *_loadings(t, gap, flags)]
+    outright, segments = list(_outright(t, gap, flags)), list(_in_segments(t, gap))
+    found = [*segments, *outright] if _within_segment(t, flags) else [*outright, *segments]
+    found += _loadings(t, gap, flags)
     named = [row["subject"] for said in found for row in said if row["code"] == Conclusion.factor_loading]
     if gap.material:
         return found + list(_factors(t, gap, flags, named))
     return found + list(_offsetting(t, flags, named))
+
+
+def like_for_like(gap: WidestGap, found: list[Statement]) -> dict[str, Any] | None:
+    """A loading that answers "who pays more" better than the raw gap, which is small or is excused."""
+    first = next((said[0] for said in found if said[0]["code"] in LIKE_FOR_LIKE and said[0]["money"]), None)
+    if first is None or gap.finding.status in FLAGGED:
+        return None
+    same = gap.material and first["group"] == gap.about(Conclusion.gap)[0]["group"]
+    return None if same else first
 
 
 def _turned(row: Row, gap: WidestGap) -> dict[str, object]:
@@ -52,6 +73,15 @@ def _outright(t: Tables, gap: WidestGap, flags: Rows) -> Iterator[Statement]:
             paid = flags.one(check="direct_use", subject=gap.finding.subject) or row
             code = Conclusion.direct_use_at_step if _is_step(t, row.subject) else Conclusion.direct_use
             yield state(code, row, **_turned(paid, gap))
+
+
+def _within_segment(t: Tables, flags: Rows) -> bool:
+    """Whether a segment holds most of the money that shows, over the whole book, as direct use."""
+    for row in flags.where(check="direct_use").having("money"):
+        whose = {"attribute": row.attribute, "price": row.subject}
+        for part in t.segments.where(**whose).having("money")[:1]:
+            return bool(abs(part.money) * part.book_share > MOSTLY * abs(row.money))
+    return False
 
 
 def _is_step(t: Tables, price: str) -> bool:
@@ -94,8 +124,9 @@ def _factors(t: Tables, gap: WidestGap, flags: Rows, named: list[str]) -> Iterat
     parts = parts if lines else dict.fromkeys(priced, 0.0)
     chosen = sorted((name for name in parts if name not in named), key=lambda n: -parts[n])[:MOST_FACTORS]
     if chosen:
-        offset = sum(parts[name] for name in chosen) > OFFSET * abs(gap.finding.money)
-        code = Conclusion.factors_carry_with_offset if offset else Conclusion.factors_carry
+        carried = sum(parts[name] for name in chosen) / abs(gap.finding.money)
+        code = Conclusion.factors_carry_with_offset if carried > 1 + NEAR else Conclusion.factors_carry
+        code = Conclusion.factors_carry_all if abs(carried - 1) <= NEAR else code
         status = worst(own) if (own := flagged.where(subject=chosen)) else None
         yield [gap.about(code, subject=name, money=parts[name] or None, status=status)[0] for name in chosen]
     elif joint := flags.one(check="joint"):

@@ -10,7 +10,18 @@ from fairaudit.results.tables import TABLES
 from fairaudit.results.view import Row
 
 Statement = list[dict[str, Any]]  # a row for each attribute or factor that it names
-FROM_FINDING = ("attribute", "status", "check", "subject", "group", "value", "low", "high", "money")
+FROM_FINDING = (
+    "attribute",
+    "status",
+    "check",
+    "subject",
+    "group",
+    "against",
+    "value",
+    "low",
+    "high",
+    "money",
+)
 
 
 def state(code: str, *findings: Row, **figures: Any) -> Statement:

@@ -6,8 +6,7 @@ from typing import Any
 from fairaudit.findings.statement import Statement, state
 from fairaudit.results.codes import FLAGGED, Status
 from fairaudit.results.statements import Conclusion
-from fairaudit.results.view import Row, Tables
-from fairaudit.spec.schema import Threshold
+from fairaudit.results.view import Row
 
 
 def dearer(group: str | None, reference: str, money: float | None) -> dict[str, Any]:
@@ -37,23 +36,10 @@ class WidestGap:
         return state(code, attribute=self.finding.attribute, **turned | figures)
 
 
-def widest_gap(t: Tables, finding: Row, reference: str, limit: Threshold) -> WidestGap:
-    """A fifth of a share stands in for its top tail, where it earns the same status, being more people."""
-
-    def past(row: Row, least: float) -> bool:
-        return (
-            None not in (row.value, row.low) and abs(row.value - 1) >= least and not row.low <= 1 <= row.high
-        )
-
-    if t.tails.where(attribute=finding.attribute, group=finding.group):
-        fifths = t.gaps.where(attribute=finding.attribute, price=finding.subject, basis="raw")
-        known = [row for row in fifths.largest("value", centre=1) if row.group != "Unknown"]
-        least = limit.red if finding.status == Status.red else limit.amber
-        if known and (finding.status == Status.green or past(known[0], least)):
-            figures = {name: getattr(known[0], name) for name in ("group", "value", "low", "high", "money")}
-            finding = Row(**vars(finding) | figures)
-    material = finding.status in FLAGGED or (finding.status is None and past(finding, limit.amber))
-    return WidestGap(finding, reference, material and finding.money is not None)
+def widest_gap(finding: Row, reference: str, amber: float) -> WidestGap:
+    clear = finding.low is not None and not finding.low <= 1 <= finding.high
+    wide = finding.status is None and clear and abs(finding.value - 1) >= amber
+    return WidestGap(finding, reference, (finding.status in FLAGGED or wide) and finding.money is not None)
 
 
 def who_pays(gap: WidestGap, status: Status) -> Statement:

@@ -5,10 +5,12 @@ from enum import StrEnum, auto
 
 class Conclusion(StrEnum):
     flags = auto()
+    flags_follow_risk = auto()
     too_thin = auto()
     no_flag = auto()
 
     gap = auto()
+    gap_like_for_like = auto()
     gap_within = auto()
     gap_near_limit = auto()
     gap_unsettled = auto()
@@ -22,6 +24,7 @@ class Conclusion(StrEnum):
     claims_short_of_price = auto()
     claims_none = auto()
     claims_uncertain = auto()
+    beyond_rated_risk = auto()
     risk_not_tested = auto()
 
     attribute_used = auto()
@@ -31,6 +34,7 @@ class Conclusion(StrEnum):
     loading = auto()
     factor_loading = auto()
     factors_carry = auto()
+    factors_carry_all = auto()
     factors_carry_with_offset = auto()
     factors_carry_together = auto()
     factors_offset = auto()
