@@ -125,14 +125,24 @@ def _finding(measured: Measurement, tests: _Tests | None, cutoff: float) -> Find
     if not count:
         return replace(finding, status=Status.insufficient if tests else None)
     sizes = np.nan_to_num(tests.size[:count] if tests else abs(measured.estimate.value - measured.no_effect))
-    k = int(sizes.argmax())
+
+    def deciding(earning: Flags) -> int:
+        """The widest of the groups that earn the status. A tail decides only where no whole group does."""
+        earning = earning[:count] if earning[:count].any() else np.ones(count, bool)
+        whole = earning & (np.arange(count) < count - measured.tails)
+        return int(np.where(whole if whole.any() else earning, sizes, -1).argmax())
+
+    k = deciding(np.ones(count, bool))
     if tests:
         flagged = tests.p < cutoff
         open_ = ~((tests.furthest < tests.amber) | (tests.furthest == 0))
         if flagged.any():
             priced, associated = flagged[:count].any(), flagged[count:].any()
-            k = int(np.where(flagged[:count], sizes, -1).argmax()) if priced else k
-            red = (flagged & (tests.past >= tests.red)).any() or (priced and associated)
+            past_red = flagged & (tests.past >= tests.red)
+            k, red = (
+                deciding(past_red if past_red.any() else flagged),
+                past_red.any() or (priced and associated),
+            )
             signals = " ".join(dict.fromkeys(m for m, f in zip(tests.measure, flagged, strict=True) if f))
             finding = replace(
                 finding,
@@ -140,7 +150,7 @@ def _finding(measured: Measurement, tests: _Tests | None, cutoff: float) -> Find
                 signals=signals if measured.association else None,
             )
         elif open_.any():
-            k = int(np.where(open_[:count], sizes, -1).argmax()) if open_[:count].any() else k
+            k = deciding(open_)
             finding = replace(
                 finding, status=Status.insufficient, more_data=float(_more_data(tests, open_).max())
             )

@@ -45,6 +45,7 @@ class Measurement:
     association: Mapping[str, Estimate] = field(default_factory=dict)  # a factor's other measures
     undiluted: Estimate | None = None  # at equal cost: the same gaps, less what noise in the cost could make
     part_of: Estimate | None = None  # the price gaps of which these are the parts beyond claims
+    tails: int = 0  # how many of the groups, at the end, are only the top of another
     stage: str = field(init=False)
 
     def __post_init__(self) -> None:
@@ -55,7 +56,7 @@ class Measurement:
         return CHECKS[self.check].no_effect
 
     def joined(self, other: "Measurement") -> "Measurement":
-        """With another's groups too."""
+        """With another's groups too, as its tails."""
 
         def both(first: Any, second: Any) -> Any:
             if isinstance(first, Estimate):
@@ -64,7 +65,7 @@ class Measurement:
 
         figures = ("estimate", "money", "uncapped", "undiluted", "part_of")
         joined = {name: both(getattr(self, name), getattr(other, name)) for name in figures}
-        return replace(self, groups=self.groups + other.groups, **joined)
+        return replace(self, groups=self.groups + other.groups, tails=len(other.groups), **joined)
 
 
 @dataclass(frozen=True)
