@@ -77,7 +77,7 @@ def test_street() -> None:
     assert dict(steps.select("step", "step_gap").rows()) == pytest.approx(
         dict.fromkeys(steps["step"], 1) | {"optimised": 1.18 ** (0.55 - 0.15)}, abs=0.005
     )
-    assert tables["conclusions"].filter(code="step_adds_gap")["subject"].to_list() == ["optimised"]
+    assert tables["conclusions"]["step"].drop_nulls().to_list() == ["optimised"]
     assert tables["actions"].filter(code="justify_loading")["subject"].to_list() == ["bought"]
     breaches = tables["enbp_years"].select("year", "enbp_breaches", "enbp_excess").rows()
     assert breaches == [("2023", 0, 0), ("2024", 150, 1800), ("2025", 0, 0)]

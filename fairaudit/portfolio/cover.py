@@ -42,5 +42,5 @@ def by_date(claim: Codes, row: Codes, happened: Floats, start: Floats, exposure:
     newest = np.full(len(happened), np.inf)
     np.minimum.at(newest, claim[covers], since[covers])
     covers &= (since < length - SLACK) | (since == newest[claim])
-    alone = (length > 0) & (totals(claim, 1.0 * (length > 0))[claim] == 1)
+    alone = (length > 0) & (totals(claim, (length > 0).astype(float))[claim] == 1)
     return by_weight(claim, row, covers | (np.isnan(since) & alone))

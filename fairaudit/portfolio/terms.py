@@ -76,7 +76,7 @@ def period_covered(exposure: Floats, start: Floats | None) -> dict[str, Any] | N
     if start is None or np.isnan(start).all():
         return None
     dated = ~np.isnan(start)
-    odd, starts = min(ODD_ROWS, np.count_nonzero(dated) // 100), start[dated]
+    odd, starts = min(ODD_ROWS, int(dated.sum()) // 100), start[dated]
     stops = np.minimum(starts + np.maximum(exposure[dated] * YEAR - 1, 0), LAST_DAY)
     ends = (np.partition(days, k)[k] for days, k in ((starts, odd), (starts, -1 - odd), (stops, -1 - odd)))
     months = (str(np.datetime64(int(day), "D").astype("datetime64[M]")) for day in ends)
