@@ -17,6 +17,7 @@ ATTRIBUTES: dict[str, dict[str, Any]] = {
 }
 CANDIDATES = ("current", "milder", "blind")
 FACTORS = [f"f{j}" for j in range(12)]
+POSTCODES = 1_500
 
 
 def make_book(
@@ -54,6 +55,7 @@ def make_book(
     for name, kept in zip(price_names(prices), np.linspace(1.2, 0, prices), strict=True):
         noise = 0 if name == "current" else rng.normal(0, 0.08, policies)
         book[name] = pl.Series((265 * np.exp(rest + kept * proxying + noise)).round(2))
+    book["premium"] = ((1.3 * book["current"] + 40) * rng.lognormal(0, 0.05, policies)).round(2)
     return pl.DataFrame(book)
 
 
@@ -93,6 +95,17 @@ def write_spec(
     path = book.with_name(f"{book.stem}{name}{book.suffix}.yaml")
     YAML().dump(spec | more, path)
     return path
+
+
+def full_book(folder: Path, policies: int) -> Path:
+    return saved_book(folder, policies, widest=POSTCODES)
+
+
+def full_spec(book: Path, name: str = "", roles: dict[str, Any] | None = None, **more: Any) -> Path:
+    """Sex and an area share, a charged premium, and every default stage and candidate."""
+    columns = {"id": "id", "exposure": "exposure", "claim_count": "count", "claim_amount": "amount"}
+    portfolio = {"path": book.name, **columns, "premium": "premium", "factors": FACTORS} | (roles or {})
+    return write_spec(book, f"_full{name}", **{"attributes": 2, "portfolio": portfolio, "pareto": {}} | more)
 
 
 def write_stack(folder: Path, rows: int) -> Path:
