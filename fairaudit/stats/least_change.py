@@ -1,16 +1,20 @@
 """The smallest change to a tariff's relativities that holds the gaps between groups within limits."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import Bounds, minimize
+from scipy.optimize import Bounds, minimize, root
 
 from fairaudit.stats.arrays import Codes, Flags, Floats, divide, totals
 
 # The optimality residual at which the search stops. In log price, so a ten-thousandth of a per cent.
 TOLERANCE = 1e-6
+# A search that compares values stops anywhere within its tolerance, as the last bits fall. Newton's method
+# then takes the residual down to rounding, so that every machine gives the same tariff.
+POLISHED, NEWTON_STEPS = 1e-13, 6
 ROUNDS, STEPS = 30, 500  # updates of the multipliers, and L-BFGS-B's iterations in each
 # A constraint's first penalty, over the objective's curvature along it. Each round then cuts the error in
 # its multiplier about as many times.
@@ -130,6 +134,10 @@ class _Lagrangian:
         return forces, float(forces @ (excess - forces / self.penalty / 2))
 
     def __call__(self, point: Floats, multipliers: Floats) -> tuple[float, Floats]:
+        return self._evaluate(point, multipliers)[:2]
+
+    def _evaluate(self, point: Floats, multipliers: Floats) -> tuple[float, Floats, Floats]:
+        """The value, its slopes, and the next multipliers."""
         cells, ends = self.cells, point[self.unknowns :]
         share, (room, widening) = point.take(cells.unknown) * self.per_unit, self._room(ends)
         growth, grown, values = self._state(change := share * room, ends)
@@ -143,7 +151,7 @@ class _Lagrangian:
         if len(ends):
             by_end = totals(self.end, by_level * share * widening, len(ends))
             slope = np.concatenate([slope, by_end + np.repeat(on_moves * [1, -1], len(ends) // 2)])
-        return grown[0] - cells.weight @ change + penalty, slope
+        return grown[0] - cells.weight @ change + penalty, slope, forces
 
     def round(self, point: Floats, multipliers: Floats, precision: float) -> tuple[LeastChange, Floats]:
         """Minimise at these multipliers, and update them. Also gives how far each constraint is out."""
@@ -154,6 +162,27 @@ class _Lagrangian:
             "maxls": 50,
         }
         point = minimize(self, point, (multipliers,), "L-BFGS-B", True, bounds=self.bounds, options=options).x
+        return self.assess(point, multipliers)
+
+    def polished(self, found: LeastChange) -> LeastChange:
+        """The Karush-Kuhn-Tucker conditions solved by Newton-Krylov (Knoll and Keyes, 2004), if it gains."""
+        count, low, high = len(found.point), self.bounds.lb, self.bounds.ub
+
+        def conditions(both: Floats) -> Floats:
+            point, multipliers = both[:count], both[count:] * self.penalty
+            slope, forces = self._evaluate(point, multipliers)[1:]
+            return np.r_[point - (point - slope).clip(low, high), (multipliers - forces) / self.penalty]
+
+        start = np.r_[found.point, found.multipliers / self.penalty]
+        inner = {"method": "gmres", "inner_maxiter": 40}
+        options = {"fatol": POLISHED, "maxiter": NEWTON_STEPS, "line_search": None, "jac_options": inner}
+        with np.errstate(all="ignore"), suppress(ValueError):  # a step that is nil or not finite
+            both = root(conditions, start, method="krylov", options=options).x
+            better, _ = self.assess(both[:count].clip(low, high), both[count:] * self.penalty)
+            return better if better.residual < found.residual else found
+        return found
+
+    def assess(self, point: Floats, multipliers: Floats) -> tuple[LeastChange, Floats]:
         slope, ends = self(point, multipliers)[1], point[self.unknowns :]
         stationarity = abs(point - (point - slope).clip(self.bounds.lb, self.bounds.ub)).max()
         change = point.take(self.cells.unknown) * self.per_unit * self._room(ends)[0]
@@ -192,7 +221,7 @@ def least_change(cells: TariffCells, limits: Limits, start: LeastChange | None =
     for number in range(ROUNDS):
         found, errors = lagrangian.round(point, multipliers, max(1e-4 / 30**number, TOLERANCE / 2))
         if found.converged:
-            break
+            return lagrangian.polished(found)
         # A constraint that has not come four times nearer needs a stiffer penalty (Bertsekas, 1982).
         lagrangian.penalty[(errors > before / 4) & (errors > TOLERANCE)] *= 10
         point, multipliers, before = found.point, found.multipliers, errors
