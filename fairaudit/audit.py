@@ -1,6 +1,6 @@
 """The audit, from a spec to its results: the stages as a straight list of calls."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,10 +57,15 @@ def run_audit(
     only: Collection[str] = STAGES,
     allow_pickle: bool = False,
     clock: Clock | None = None,
+    on_groups: Callable[[Mapping[str, Collection[str]]], None] = lambda groups: None,
 ) -> Audit:
-    """`frame`, a polars or pandas frame, stands in for the spec's portfolio file."""
+    """`frame`, a polars or pandas frame, stands in for the spec's portfolio file.
+
+    `on_groups` is given the names of each attribute's groups, before the long work.
+    """
     stages, clock = with_prerequisites(only), clock or Clock()
     book = load_book(spec, frame, allow_pickle, clock)
+    on_groups({groups.name: groups.attribute.labels for groups in book.attributes})
     fits = Fits(book)
     measured = measure(book, fits, stages, clock)
     with clock.step("findings"):

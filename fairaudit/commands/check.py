@@ -18,7 +18,7 @@ from fairaudit.fitting.design import Design
 from fairaudit.fitting.reference_models import claims_to_fit
 from fairaudit.models.interface import Scored
 from fairaudit.portfolio.book import Portfolio
-from fairaudit.render.documents import check_report
+from fairaudit.render.press import open_press
 from fairaudit.results.records import untested
 from fairaudit.spec.schema import Spec
 from fairaudit.stats.arrays import Floats
@@ -87,8 +87,11 @@ def check_run(spec: Spec, pdf: bool, allow_pickle: bool) -> Checked:
             scenarios(basis_for(book, book.audited.values), spec)
     with problems.gathered():
         previous_review(spec)
-    with problems.gathered():
-        check_report(spec, pdf and not problems)  # the user's own problems come before the machine's
+    # The user's own problems come before the machine's.
+    with problems.gathered(), open_press(spec, pdf and not problems) as press:
+        press.check()
+        if not problems:
+            press.check_fonts({groups.name: groups.attribute.labels for groups in book.attributes})
     problems.refuse()
     findings = judge(untested(*foresee(book)), spec.thresholds, book.permitted)
     return Checked(book.portfolio, findings, unlisted_levels(book.scored))

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from fairaudit import __version__
 from fairaudit.clock import Clock
 from fairaudit.errors import InputError, MachineError, Problem
+from fairaudit.render.press import open_press
 from fairaudit.results.checks import STAGES
 from fairaudit.spec.loader import input_files, load_spec, parse_spec
 from fairaudit.spec.paths import input_paths
@@ -33,9 +34,7 @@ __all__ = ["InputError", "MachineError", "Run", "run"]
 
 Location = str | PathLike[str]
 # The libraries whose version can move a figure or a page.
-LIBRARIES = (
-    "numpy scipy numba polars pyarrow lightgbm pymoo jinja2 markdown-it-py matplotlib weasyprint xlsxwriter"
-)
+LIBRARIES = "numpy scipy numba polars pyarrow lightgbm pymoo jinja2 markdown-it-py weasyprint xlsxwriter"
 MODEL_LIBRARIES = {
     "xgboost": ("xgboost", "xgboost-cpu"),
     "catboost": ("catboost",),
@@ -100,10 +99,12 @@ def run(
     with ExitStack() as outputs:
         drafts = _reserve(outputs, places, settings, source, overwrite)
         on_step("start")
+        press = outputs.enter_context(open_press(settings, pdf and out is not None))
+        if out is not None:
+            press.compile_ahead()
         from fairaudit.audit import run_audit
         from fairaudit.files.manifest import seal
         from fairaudit.pack.write import write_pack
-        from fairaudit.render.documents import check_report
         from fairaudit.stats.convergence import failures_to_converge
 
         if export is not None:
@@ -111,17 +112,17 @@ def run(
 
             check_export(settings, stages)
         if out is not None:
-            check_report(settings, pdf)
+            press.check()
         clock, previous = Clock(on_step), previous_review(settings)
         with clock.step("inputs"):
             manifest = _manifest(settings, source, stages, places.get("--out"))
         with failures_to_converge() as warnings:
-            audit = run_audit(settings, frame, stages, allow_pickle, clock)
+            audit = run_audit(settings, frame, stages, allow_pickle, clock, press.check_fonts)
         result = finished(audit, previous)
         if warnings:
             result = replace(result, facts={**result.facts, "unconverged": [*warnings]})
         if out is not None:
-            write_pack(result, settings, drafts["--out"], places["--out"], manifest, pdf, clock.step)
+            write_pack(result, settings, drafts["--out"], places["--out"], manifest, press, clock.step)
         if export is not None and audit.tariff:
             from fairaudit.export.apply import refusal
             from fairaudit.export.write import write_export

@@ -1,21 +1,24 @@
-"""Results in, documents out: Markdown from the templates, HTML from that, and the PDF from the HTML."""
+"""Results in, documents out: Markdown from the templates, and HTML from that."""
 
 import re
 import traceback
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from copy import deepcopy
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, TemplateError
+from markupsafe import Markup
 from ruamel.yaml import YAML, YAMLError
 
 from fairaudit.errors import InputError, Problem
+from fairaudit.render.charts import Charts
 from fairaudit.render.environment import environment
-from fairaudit.render.html import data_uri, to_page
+from fairaudit.render.html import Page, data_uri, to_page
 from fairaudit.render.names import FILTERS, Names
-from fairaudit.render.pdf import load_weasyprint, write_pdf
 from fairaudit.render.words import require_words
 from fairaudit.results.checks import CHECKS
 from fairaudit.results.corrections import CORRECTIONS
@@ -24,6 +27,7 @@ from fairaudit.results.records import AuditResult
 from fairaudit.results.view import Tables
 from fairaudit.spec.schema import Spec, Thresholds
 
+HTML = "evidence.html"
 LOGO_TYPES = (".png", ".jpg", ".jpeg", ".svg")
 
 
@@ -51,17 +55,22 @@ def _firm_templates(spec: Spec) -> Iterator[None]:
         raise InputError(Problem(place, f"The template fails: {error}.", remedy)) from error
 
 
+@lru_cache(8)
+def _parsed(source: str) -> Any:
+    return YAML(typ="safe").load(source)
+
+
 def _register(sandbox: Environment, file: str) -> Any:
     assert sandbox.loader
-    return YAML(typ="safe").load(sandbox.loader.get_source(sandbox, file)[0])
+    return deepcopy(_parsed(sandbox.loader.get_source(sandbox, file)[0]))
 
 
 def names_for(sandbox: Environment, spec: Spec, tables: Tables) -> Names:
     return Names(spec, tables, _register(sandbox, "words/names.yaml"))
 
 
-def check_report(spec: Spec, pdf: bool) -> None:
-    """Whatever would stop the documents being written, before the long work."""
+def check_report(spec: Spec) -> None:
+    """The firm's own logo and templates."""
     if spec.report.logo and spec.report.logo.suffix.lower() not in LOGO_TYPES:
         cause = f"'{spec.report.logo.name}' is not a picture that the pack can show."
         raise InputError(Problem(spec.where("report", "logo"), cause, "Give a PNG, JPEG or SVG file."))
@@ -72,8 +81,6 @@ def check_report(spec: Spec, pdf: bool) -> None:
             _register(sandbox, "citations.yaml")
             for file in sorted(spec.report.templates.rglob("*.j2")):
                 sandbox.get_template(file.relative_to(spec.report.templates).as_posix())
-    if pdf:
-        load_weasyprint()
 
 
 def render_text(template: str, result: AuditResult, spec: Spec, **more: Any) -> str:
@@ -105,30 +112,21 @@ def render_text(template: str, result: AuditResult, spec: Spec, **more: Any) -> 
     return re.sub(r"\n{3,}", "\n\n", re.sub(r"(?m)^[ \t]+|[ \t]+$", "", text)).strip() + "\n"
 
 
-def render_documents(
-    result: AuditResult,
-    spec: Spec,
-    folder: Path,
-    provenance: Mapping[str, Any],
-    pdf: bool,
-    step: Callable[[str], AbstractContextManager[None]],
-) -> None:
-    with step("documents"):
-        from fairaudit.render.charts import Charts
+def _as_html(page: Page, spec: Spec) -> str:
+    logo = spec.report.logo and data_uri(spec.report.logo.name, spec.report.logo.read_bytes())
+    with _firm_templates(spec):
+        shell = environment(spec, markdown=False).get_template("evidence.html.j2")
+        return shell.render(page=page, spec=spec, logo=logo)
 
-        charts = Charts(spec.report.colour, spec.report.accent, spec.currency)
-        markdown = render_text("evidence.md.j2", result, spec, chart=charts, provenance=provenance)
-        logo = spec.report.logo and data_uri(spec.report.logo.name, spec.report.logo.read_bytes())
-        with _firm_templates(spec):
-            shell = environment(spec, markdown=False).get_template("evidence.html.j2")
-            html = shell.render(page=to_page(markdown, charts.files), spec=spec, logo=logo)
-        (folder / "figures").mkdir(exist_ok=True)
-        for name, content in {
-            **charts.files,
-            "evidence.md": markdown.encode(),
-            "evidence.html": html.encode(),
-        }.items():
-            (folder / name).write_bytes(content)
-    if pdf:
-        with step("pdf"):
-            write_pdf(html, folder / "evidence.pdf", spec.as_of)
+
+def specimen(spec: Spec, texts: Iterable[str]) -> str:
+    """The HTML of a report that holds only `texts`."""
+    return _as_html(Page(Markup(), Markup("<p>{}</p>").format(" ".join(texts)), []), spec)
+
+
+def render_documents(result: AuditResult, spec: Spec, provenance: Mapping[str, Any]) -> dict[str, bytes]:
+    """Each file, by its path in the pack."""
+    charts = Charts(spec.report.colour, spec.report.accent, spec.currency)
+    markdown = render_text("evidence.md.j2", result, spec, chart=charts, provenance=provenance)
+    html = _as_html(to_page(markdown, charts.files, charts.descriptions), spec)
+    return {**charts.files, "evidence.md": markdown.encode(), HTML: html.encode()}

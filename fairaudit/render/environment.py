@@ -1,11 +1,14 @@
 """The sandbox in which templates run, and the one place where users' text is escaped."""
 
 import re
+from collections.abc import Iterable
 from datetime import date
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from jinja2 import ChoiceLoader, FileSystemLoader, PrefixLoader, StrictUndefined, Template
+from jinja2.bccache import Bucket, BytecodeCache
 from jinja2.environment import TemplateModule
 from jinja2.ext import Extension
 from jinja2.sandbox import SandboxedEnvironment
@@ -13,12 +16,28 @@ from markupsafe import Markup
 
 from fairaudit.render import formats
 from fairaudit.resources import resource
-from fairaudit.spec.schema import Spec
+
+if TYPE_CHECKING:
+    from fairaudit.spec.schema import Spec
 
 # An underscore between two letters is plain text, and column names are full of them.
 MARKUP = re.compile(r"[\\`*\[\]<>|#$&~]|(?<![^\W_])_|_(?![^\W_])|^[-+=](?=[-+= ]|$)")
 LIST_NUMBER = re.compile(r"^(\d+)(?=[.)] )")
 SPACE = re.compile(r"[\x00-\x20\x7f\x85\u2028\u2029]+")
+COMPILED: dict[str, bytes] = {}  # each template's code, for as long as this process lives
+
+
+class Compiled(BytecodeCache):
+    """Compiling a template takes far longer than filling it in. Jinja does it again if the source changes."""
+
+    def __init__(self, markdown: bool) -> None:
+        self.markdown = markdown
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        bucket.bytecode_from_string(COMPILED.get(f"{bucket.key} {self.markdown}", b""))
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        COMPILED[f"{bucket.key} {self.markdown}"] = bucket.bytecode_to_string()
 
 
 class LineStatements(Extension):
@@ -52,10 +71,25 @@ def _as_markdown(value: Any) -> Markup:
     return Markup(LIST_NUMBER.sub(r"\1\\", MARKUP.sub(r"\\\g<0>", line)))
 
 
-def environment(spec: Spec, markdown: bool = True) -> SandboxedEnvironment:
+def environment(spec: "Spec", markdown: bool = True) -> SandboxedEnvironment:
+    return _sandbox(spec.report.templates, spec.currency, markdown)
+
+
+def compile_ours(filters: Iterable[str]) -> dict[str, bytes]:
+    """Every standard template, for another process's `COMPILED`. Of `filters` it needs only the names."""
+    for markdown in (True, False):
+        sandbox = _sandbox(None, "", markdown)
+        sandbox.filters |= dict.fromkeys(filters, str)
+        for name in sandbox.list_templates(["j2"]):
+            if name.endswith(".md.j2") == markdown and not name.startswith("default/"):
+                sandbox.get_template(name)
+    return COMPILED
+
+
+def _sandbox(templates: Path | None, currency: str, markdown: bool) -> SandboxedEnvironment:
     """A firm's template takes the place of ours, which it can still reach as `default/NAME`."""
     shipped = FileSystemLoader(resource("templates"))
-    own = [FileSystemLoader(spec.report.templates)] if spec.report.templates else []
+    own = [FileSystemLoader(templates)] if templates else []
     sandbox = SandboxedEnvironment(
         loader=ChoiceLoader([*own, shipped, PrefixLoader({"default": shipped})]),
         undefined=StrictUndefined,
@@ -64,10 +98,11 @@ def environment(spec: Spec, markdown: bool = True) -> SandboxedEnvironment:
         finalize=_as_markdown if markdown else None,
         extensions=["jinja2.ext.do", LineStatements],
         keep_trailing_newline=True,
+        bytecode_cache=Compiled(markdown),
     )
     sandbox.template_class = Overlay
     names = ("number", "percent", "change", "gap", "tiny", "roughly", "day", "month", "listing", "counted")
     sandbox.filters |= {name: getattr(formats, name) for name in names}
     sandbox.filters["date"] = date.fromisoformat
-    sandbox.filters["money"] = partial(formats.money, currency=spec.currency)
+    sandbox.filters["money"] = partial(formats.money, currency=currency)
     return sandbox

@@ -31,7 +31,9 @@ def _text(inline: Token) -> str:
     return "".join(child.content for child in inline.children or [])
 
 
-def _dress(opening: Token, inline: Token, files: Mapping[str, bytes]) -> None:
+def _dress(
+    opening: Token, inline: Token, files: Mapping[str, bytes], descriptions: Mapping[str, str]
+) -> None:
     children = [child for child in inline.children or [] if child.type != "text" or child.content]
     for child, following in zip(children, [*children[1:], None], strict=False):
         if child.type == "strong_open" and following and following.content[:1] in STATUS_MARKS:
@@ -40,6 +42,10 @@ def _dress(opening: Token, inline: Token, files: Mapping[str, bytes]) -> None:
         child.content = re.sub(r"(?<=[+\u2212])(?=[£€$]\d)", "\N{WORD JOINER}", child.content)
         if child.type == "image" and (name := str(child.attrGet("src"))) in files:
             child.attrSet("src", data_uri(name, files[name]))
+            child.children = [
+                *(child.children or []),
+                Token("text", "", 0, content=f" {descriptions[name]}."),
+            ]
             opening.attrSet("class", "figure")
     text = _text(inline)
     if opening.type == "paragraph_open" and children and children[0].type == "strong_open":
@@ -49,12 +55,13 @@ def _dress(opening: Token, inline: Token, files: Mapping[str, bytes]) -> None:
         opening.attrSet("class", "long")
 
 
-def to_page(markdown: str, files: Mapping[str, bytes]) -> Page:
+def to_page(markdown: str, files: Mapping[str, bytes], descriptions: Mapping[str, str]) -> Page:
+    """Each of `files` is a chart, whose description joins its alternative text."""
     parser = MarkdownIt("commonmark", {"html": False}).enable("table")
     tokens, lines, contents = parser.parse(markdown), markdown.split("\n"), []
     for opening, inline in pairwise(tokens):
         if inline.type == "inline":
-            _dress(opening, inline, files)
+            _dress(opening, inline, files, descriptions)
         if opening.type == "heading_open" and opening.tag == "h2":
             anchor = re.sub(r"[^\w-]", "", _text(inline).lower().replace(" ", "-"))
             opening.attrs = {

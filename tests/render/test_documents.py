@@ -6,7 +6,6 @@ import re
 import shutil
 import socket
 import subprocess
-import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -19,7 +18,7 @@ from pypdf import PdfReader
 import fairaudit
 from benchmarks.speed.books import make_book, write_spec
 from fairaudit.errors import InputError, MachineError
-from fairaudit.render import formats, pdf
+from fairaudit.render import formats
 
 ROOT = Path(__file__).parents[2]
 QUICK = {"population": 12, "generations": 5}
@@ -285,9 +284,11 @@ def test_a_link_to_anything_outside_the_pack_is_refused_and_not_fetched(tmp_path
 def test_a_missing_system_library_names_the_fix(tmp_path, monkeypatch):
     (tmp_path / "weasyprint.py").write_text("raise OSError('cannot load library libpango-1.0-0')")
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.delitem(sys.modules, "weasyprint", raising=False)
-    with pytest.raises(MachineError, match="apt-get install libpango"):
-        pdf.load_weasyprint()
+    steps = []
+    with pytest.raises(MachineError, match="apt-get install libpango") as refusal:
+        fairaudit.run(small_spec(), small_book(), tmp_path / "pack", on_step=steps.append)
+    assert steps == ["start"] and not (tmp_path / "pack").exists()
+    assert re.search("conda create .*", str(refusal.value)).group() in (ROOT / "README.md").read_text("utf-8")
 
 
 def test_figures_are_rounded_without_a_negative_zero():
