@@ -25,8 +25,9 @@ def _redirected(stream: TextIO) -> TextIO:
 
 
 def prepare_streams() -> None:
-    if sys.stdout and sys.stdout is sys.__stdout__:
-        sys.__stdout__.reconfigure(encoding="utf-8", errors="replace")
-        sys.stdout = sys.stdout if sys.stdout.isatty() else _redirected(sys.stdout)
-    if sys.stderr and sys.stderr is sys.__stderr__ and not sys.stderr.isatty():
-        sys.stderr = _redirected(sys.stderr)
+    out, error = sys.__stdout__, sys.__stderr__
+    if out and sys.stdout is out:
+        out.reconfigure(encoding="utf-8", errors="replace")
+        sys.stdout = out if out.isatty() else _redirected(out)
+    if error and sys.stderr is error and not error.isatty():
+        sys.stderr = _redirected(error)

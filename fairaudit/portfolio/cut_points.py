@@ -44,7 +44,7 @@ def with_safe_cuts(factor: Factor, series: pl.Series, policy: Codes | None) -> F
     values, lows = series.to_numpy(), np.array([np.nan, *coding.edges, np.nan])
     policies = count_units(policy, codes, coding.size)
     at_cut = values == lows.take(codes)
-    holders = np.bincount(codes[at_cut], minlength=coding.size)
+    holders: Codes = np.bincount(codes[at_cut], minlength=coding.size)
     if policy is not None and at_cut.any():
         holders = count_units(policy[at_cut], codes[at_cut], coding.size)
     starts = _starts(policies[:-1])

@@ -17,7 +17,7 @@ from fairaudit.results.records import SMALLEST_CELL
 from fairaudit.stats.arrays import Codes, Flags, count_units
 
 
-def _nearest(level: int, hosts: Flags) -> int:
+def _nearest(level: np.integer, hosts: Flags) -> int:
     places = np.flatnonzero(hosts)
     return int(places[abs(places - level).argmin()])
 

@@ -128,7 +128,8 @@ def _following(each: _Cells, cells: Mapping[str, _Cells]) -> Flags:
     found = np.zeros(each.rows.height, bool)
     for name, label in each.declared.follows.items():
         if other := cells.get(name):
-            shared = [c for c in each.declared.labels.split() if c in other.rows.columns] or [pl.lit(0)]
+            labels = [pl.col(c) for c in each.declared.labels.split() if c in other.rows.columns]
+            shared = labels or [pl.lit(0)]
             withheld = other.rows.filter(other.covering | is_small(other.counts))
             parted = withheld.group_by(shared).agg(parted=pl.col(label).n_unique() > 1)
             keys = each.rows.with_columns(shared).join(
