@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fairaudit.experience.regions import regions_for
+from fairaudit.experience.regions import Regions, regions_for
 from fairaudit.portfolio.book import Attribute, Portfolio
 from fairaudit.results.records import SMALLEST_CELL, Measurement, table
 from fairaudit.stats.arrays import Codes, Flags, Floats, count_units, cross, divide, totals
@@ -37,7 +37,9 @@ class Groups:
     cell: Codes  # block and group in one code
     exposure: Floats  # blocks x groups
     policies: Codes
-    regions: tuple[Codes, ...] = ()  # coarser than the areas, and so each a level at which weather may strike
+    regions: tuple[
+        Regions, ...
+    ] = ()  # coarser than the areas, and so each a level at which weather may strike
 
     @property
     def name(self) -> str:

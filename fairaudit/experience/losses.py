@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from fairaudit.experience.groups import Groups, count_policies
+from fairaudit.experience.regions import Regions
 from fairaudit.portfolio.book import Attribute, Portfolio
 from fairaudit.results.records import SMALLEST_CELL, Measurement
 from fairaudit.stats.arrays import Codes, Floats, cross, divide, totals
@@ -186,14 +187,14 @@ def _own_errors(errors: Floats, size: int) -> Floats:
 
 
 def _weather(
-    region: Codes, losses: Losses, expected: Floats, groups: Groups, cell: Codes, sums: Experience
+    regions: Regions, losses: Losses, expected: Floats, groups: Groups, cell: Codes, sums: Experience
 ) -> Doubt:
     """A shock to each region, as large as the regions' claims show that such shocks are."""
-    size = sums.expected.size
+    region, size = regions.codes, sums.expected.size
     due = _by_level(cross(region, cell, size), expected, size).reshape(-1, *sums.expected.shape)
     actual = _by_level(cross(region, groups.codes, groups.size), losses.limited, groups.size)
     rate = divide(due.sum(axis=(1, 2)), totals(region, losses.volume), 1)
     spread, freedom = regional_spread(
         actual, due.sum(axis=1), np.log(np.where(rate > 0, rate, 1)), sums.dispersion
     )
-    return Doubt(spread * divide(due, sums.expected, 0), freedom)
+    return Doubt(spread / regions.seen * divide(due, sums.expected, 0), freedom)

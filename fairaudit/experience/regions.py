@@ -1,5 +1,7 @@
 """The larger regions in which an attribute's areas lie. Weather strikes these, and not one area at a time."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fairaudit.portfolio.book import Attribute, Portfolio
@@ -16,9 +18,17 @@ NESTED = 0.8
 # Sorted postcodes and Census codes keep neighbours together, so runs of them stand in for regions. One of
 # 8 is about the size of an English region, and one of 25 that of a large county. Each needs four areas.
 RUNS = (8, 25)
+# A run that a boundary cuts at random keeps E[u² + (1 - u)²] = 2/3 of the variance of the regions' shocks,
+# and as much of that of their mix of groups.
+STRADDLED = 2 / 3
 
 
-def regions_for(portfolio: Portfolio, attribute: Attribute) -> tuple[Codes, ...]:
+class Regions(NamedTuple):
+    codes: Codes
+    seen: float = 1.0  # the part of a true region's effect on a gap that these can show
+
+
+def regions_for(portfolio: Portfolio, attribute: Attribute) -> tuple[Regions, ...]:
     """Each row's region, by the coarsest columns in which the areas nest, and by runs of areas."""
     if attribute.cluster is not None:
         area = attribute.cluster[:SAMPLE_ROWS]
@@ -34,7 +44,7 @@ def regions_for(portfolio: Portfolio, attribute: Attribute) -> tuple[Codes, ...]
         first, second = first[apart], second[apart]
     columns = sorted((portfolio.factors | portfolio.segments).values(), key=lambda f: f.coding.size)
     found = [
-        column.codes
+        Regions(column.codes)
         for column in columns
         if not column.coding.ordered
         and FEWEST_REGIONS < column.coding.size <= min(MOST_REGIONS, areas / 2)
@@ -43,7 +53,7 @@ def regions_for(portfolio: Portfolio, attribute: Attribute) -> tuple[Codes, ...]
     if attribute.cluster is not None:
         count = int(attribute.cluster.max()) + 1
         runs = ((np.arange(count) * n // count).astype(np.uint8) for n in RUNS if areas >= 4 * n)
-        found += [run.take(attribute.cluster) for run in runs]
+        found += [Regions(run.take(attribute.cluster), STRADDLED) for run in runs]
     return tuple(found)
 
 

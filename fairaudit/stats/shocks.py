@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, chdtri
 
 from fairaudit.stats.arrays import Floats, divide
 from fairaudit.stats.convergence import not_converged
@@ -13,6 +13,9 @@ from fairaudit.stats.estimate import SIGNIFICANCE
 # a group that has a period to itself then gets an interval of about a factor of 16 each way, if the
 # periods' claims differ at all.
 LEVEL_PRIOR = 1.0
+# Regions are taken to be alike unless they differ at this level. A shock fitted to mere noise would leave a
+# test with the regions' few degrees of freedom, and so with little power.
+CALM = 0.1
 TOLERANCE, ITERATIONS = 1e-10, 100
 
 
@@ -99,5 +102,7 @@ def regional_spread(actual: Floats, expected: Floats, trend: Floats, dispersion:
     if freedom < 1:
         return 0.0, 1
     squares = (weight - 2 * leverage + (fit @ (fit.T @ fit) * fit).sum(axis=1) / weight).sum()
-    variance = (residual**2 @ (1 / weight) - dispersion * freedom) / squares
-    return float(np.sqrt(max(variance, 0))), round(freedom)
+    pearson = residual**2 @ (1 / weight)
+    if pearson <= dispersion * chdtri(freedom, CALM):
+        return 0.0, round(freedom)
+    return float(np.sqrt((pearson - dispersion * freedom) / squares)), round(freedom)
