@@ -11,7 +11,6 @@ from fairaudit.checks.measure import Fits
 from fairaudit.checks.sensitivity import lack_of_claims
 from fairaudit.corrections.adjustments import adjustments
 from fairaudit.corrections.cost import cost_corrections
-from fairaudit.corrections.impact import Impact
 from fairaudit.corrections.least_change import Remedy, least_change, least_change_to_loading
 from fairaudit.corrections.rating_basis import RatingBasis, Tabled, rating_basis
 from fairaudit.corrections.refits import refits
@@ -65,7 +64,7 @@ def correct(book: AuditedBook, fits: Fits, findings: pl.DataFrame) -> Corrected:
     named = {groups.name: groups for groups in book.attributes}
     parts = [
         foreseen,
-        factor_drops(basis, named, flagged_factors(findings), Impact(book.portfolio, book.audited)),
+        factor_drops(basis, named, flagged_factors(findings), book.audited),
     ]
     prices, loading = {}, None
     if book.design.blind:

@@ -125,7 +125,7 @@ class GapProblem:
         for j, codes in enumerate(slots):
             held[cell, j] = codes
         held += self._starts[:-1].astype(np.int32)
-        parts = np.ones(held.size), held.ravel(), np.arange(0, held.size + 1, len(slots), np.int32)
+        parts = np.ones(held.size), held.ravel(), np.arange(0, held.size + 1, len(slots), dtype=np.int32)
         return cell, sparse.csr_array(parts, (len(held), self._starts[-1]))
 
     @cached_property
@@ -171,6 +171,7 @@ class GapProblem:
                 break
             shift = np.log(tabled.adjustments.base) - start.base
             limits = replace(limits, drift=drift, move=None if move is None else move - shift)
+        assert start
         return start, tabled, gaps
 
     def close(

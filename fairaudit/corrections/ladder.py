@@ -23,7 +23,7 @@ def _loss_ratios(groups: Groups, paid: Price, change: Floats | float) -> Floats:
     if paid.losses is None:
         return np.full(groups.size, np.nan)
     premium = paid.net * change * paid.losses.volume
-    return divide(*(totals(groups.codes, each, groups.size) for each in (paid.losses.actual, premium)))
+    return divide(totals(groups.codes, paid.losses.actual), totals(groups.codes, premium))
 
 
 def _rungs(

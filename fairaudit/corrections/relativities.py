@@ -28,8 +28,8 @@ def _mix(portfolio: Portfolio, levels: Levels, groups: Groups, group: int) -> Fl
     size, values = levels.axis.size, groups.attribute.values
     if groups.attribute.kind == "share" and values is not None:
         known = portfolio.exposure * ~np.isnan(values)
-        sums = (totals(levels.slots, each, size) for each in (known * np.nan_to_num(values), known))
-        return divide(*sums).round(2)
+        total, years = (totals(levels.slots, each, size) for each in (known * np.nan_to_num(values), known))
+        return divide(total, years).round(2)
     member = groups.codes == group
     sides = count_policies(portfolio, cross(levels.slots, member, 2), 2 * size).reshape(-1, 2)
     share = divide(totals(levels.slots, portfolio.exposure * member, size), levels.exposure)

@@ -1,6 +1,7 @@
 """The committee's what-ifs on the rating tables, and what dropping each flagged factor would do."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from fairaudit.corrections.impact import Impact
 from fairaudit.corrections.rating_basis import Levels, RatingBasis, Tabled
 from fairaudit.errors import InputError, Problem, Problems
 from fairaudit.experience.groups import Groups
+from fairaudit.experience.prices import Price
 from fairaudit.models.formats.levels import as_number, match_levels
 from fairaudit.results.records import SMALLEST_CELL, Evidence, gather, table
 from fairaudit.spec.schema import ScenarioSpec, Spec
@@ -83,10 +85,11 @@ def scenarios(basis: RatingBasis, spec: Spec) -> dict[str, Tabled]:
 
 
 def factor_drops(
-    basis: RatingBasis, attributes: Mapping[str, Groups], flagged: Sequence[tuple[str, str]], impact: Impact
+    basis: RatingBasis, attributes: Mapping[str, Groups], flagged: Sequence[tuple[str, str]], audited: Price
 ) -> Evidence:
     """`flagged` holds pairs of attribute and factor. Nothing is refitted to make up for the factor."""
-    parts = []
+    # From the basis, so that taking out an attribute is not put down to the factor.
+    parts, impact = [], Impact(basis.portfolio, replace(audited, values=basis.price))
     for factor in dict.fromkeys(factor for _, factor in flagged):
         dropped = basis.changed(*basis.weakened({factor: 0.0} if factor in basis.factors else {}))
         cost = impact.of(dropped.price)

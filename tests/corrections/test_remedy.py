@@ -7,6 +7,7 @@ from pytest import approx
 
 from benchmarks.tabled_books import Market, corrected, gap
 from fairaudit.errors import InputError
+from fairaudit.render.charts import Charts
 from fairaudit.render.documents import render_text
 from fairaudit.spec.loader import parse_spec
 
@@ -102,6 +103,43 @@ def test_dislocation_counts_the_prices_themselves(audited):
     assert by_job["change"].item() == approx(change[BOOK["job"].to_numpy() == "J0"].mean())
 
 
+def test_the_section_gives_the_result_and_draws_its_charts(audited, tmp_path):
+    spec, charts = (
+        parse_spec(MARKET.spec(tmp_path, scenarios=SCENARIOS), tmp_path),
+        Charts("#000", "#888", "GBP"),
+    )
+    text = render_text("sections/remedy.md.j2", audited[0].result, spec, chart=charts)
+    assert "Changing Job and Area meets every target" in text
+    assert f"| {gap(BOOK, PRICE, 'sex'):+.1%} | Within 4.5% | +4.5% |" in text
+    assert {f"figures/{name}.svg" for name in ("ladder", "relativities_1", "dislocation")} <= set(
+        charts.files
+    )
+    assert b"J5" in charts.files["figures/relativities_1.svg"]
+
+
+def test_a_rare_level_is_not_listed_and_its_change_says_nothing_of_its_policies(tmp_path):
+    rare = pl.int_range(pl.len()) < 3
+    changes = []
+    for sex in "MF":
+        book = BOOK.with_columns(
+            job=pl.when(rare).then(pl.lit("Diver")).otherwise("job"),
+            sex=pl.when(rare).then(pl.lit(sex)).otherwise("sex"),
+        )
+        audit, prices = corrected(
+            MARKET.spec(tmp_path, "job,Diver,,,,,,,2", remedy={"factors": ["job"]}), book, tmp_path
+        )
+        changes.append(
+            prices["least_change"][0]
+            / prices["current"][0]
+            / audit.tariff.methods["least_change"].adjustments.base
+        )
+        assert all(
+            "Diver" not in audit.result.tables[name]["level"]
+            for name in ("relativities", "dislocation_factors")
+        )
+    assert changes == approx([1, 1])
+
+
 def test_with_no_flag_nothing_changes(tmp_path):
     book = BOOK.with_columns(pl.col("sex", "origin").shuffle(0))
     audit, prices = corrected(MARKET.spec(tmp_path), book, tmp_path)
@@ -123,7 +161,7 @@ def test_a_permitted_factor_never_changes_though_it_carries_the_gap(tmp_path):
     ("remedy", "said"),
     [
         ({"targets": {"sex": 0.01}, "max_move": 0.03}, "no price may move by more than 3.0%"),
-        ({"targets": {"sex": 0.01}, "factors": ["area"]}, "Adding job to remedy.factors"),
+        ({"targets": {"sex": 0.01}, "factors": ["area"]}, "Letting job change too"),
     ],
 )
 def test_a_target_out_of_reach_says_how_near_and_what_binds(tmp_path, remedy, said):
