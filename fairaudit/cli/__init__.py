@@ -1,16 +1,15 @@
 """The command line. Each command imports what it needs when it runs, so that help answers at once."""
 
 import gc
-import logging
 
+from fairaudit.cli import imports
 from fairaudit.cli.commands import app
 from fairaudit.cli.streams import prepare_streams
 
 
 def main() -> None:
     prepare_streams()
-    # Its notes on its own cache, as with no home folder, need no action and would break a JSON log.
-    logging.getLogger("matplotlib").setLevel(logging.ERROR)
+    imports.own_process = True
     # Imports and page layout make millions of lasting objects, which the collector would keep rescanning.
     gc.disable()
     try:

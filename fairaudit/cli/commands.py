@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 from fairaudit import __version__
 from fairaudit.cli import summary
+from fairaudit.cli.imports import import_bare_lightgbm
 from fairaudit.cli.log import TRIPPED, Log
 from fairaudit.errors import InputError, Problem
 
@@ -94,6 +95,7 @@ def run(
         from fairaudit.commands import run as api
         from fairaudit.results.checks import STAGES
 
+        import_bare_lightgbm(spec)
         with log.progress() as on_step:
             done = api.run(
                 spec,
