@@ -22,6 +22,9 @@ from fairaudit.results.records import Evidence, Measurement, gather, table
 from fairaudit.stats.arrays import Flags, divide
 from fairaudit.stats.estimate import SIGNIFICANCE, Estimate
 from fairaudit.stats.segment_search import SIZEABLE
+from fairaudit.stats.ties import rounded
+
+HINT = 0.1  # a held-out p-value at which a small segment, though not confirmed, withholds a green
 
 
 @dataclass(frozen=True)
@@ -76,7 +79,7 @@ def _at_equal_cost(book: AuditedBook, sample: Sample, margins: dict[str, np.ndar
     cost = next((price.cost for price in book.prices if price.cost is not None), None)
     if cost is None:
         return None
-    percentiles = make_factor(pl.Series(cost[sample.rows]))
+    percentiles = make_factor(pl.Series(rounded(cost[sample.rows])))
     held = [(factor.codes[sample.rows], factor.coding.size) for factor in held_with_factors(book)]
     return hold_equal(sample, [(percentiles.codes, percentiles.coding.size), *held], book.attributes, margins)
 
@@ -84,14 +87,15 @@ def _at_equal_cost(book: AuditedBook, sample: Sample, margins: dict[str, np.ndar
 def _report(book: AuditedBook, groups: Groups, price: Price, tested: Sequence[Tested]) -> Segments:
     """The finding rests on the segments that are confirmed, and on those that a green would have to clear.
 
-    A small segment that neither part of the book bears out is what a search makes of noise. It is left
+    A small segment of which the rows held out give no hint is what a search makes of noise. It is left
     out, but every p-value still allows for it.
     """
     shown, uncleared = list[Tested](), list[Tested]()
     # A gap at equal factors says more than the same gap at equal cost.
     for each in sorted(tested, key=lambda each: (each.at_cost, -each.segment.score)):
         if each.excess.p[0] * len(tested) >= SIGNIFICANCE:
-            uncleared += [each] * (each.segment.share >= SIZEABLE or each.segment.score > 0)
+            hinted = each.segment.score > 0 and each.gap.p[0] < HINT
+            uncleared += [each] * bool(hinted or each.segment.share >= SIZEABLE)
         elif not any(_repeats(each, other) for other in shown):
             shown.append(each)
     judged, parts, loadings = shown + uncleared, [], []

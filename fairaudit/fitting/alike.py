@@ -9,12 +9,15 @@ import numpy as np
 from fairaudit.experience.groups import Groups
 from fairaudit.fitting.sample import Sample, coin
 from fairaudit.stats.arrays import Codes, Floats, divide, totals
-from fairaudit.stats.estimate import Estimate
+from fairaudit.stats.estimate import Estimate, towards_nil
 from fairaudit.stats.fixed_effects import FixedEffects, block_moments, slopes
 from fairaudit.stats.regression import RIDGE
 
 # Two attributes are one, regrouped, if either leaves less than this of the variance of the other's groups.
 REGROUPED = 1e-3
+# Trees learn the plainest part of a price first, so what they miss is allowed twice its due. Where they took
+# out less than a quarter of the residual's variance, the rest is mostly noise and not more of the same.
+MARGIN, MOST_UNLEARNT = 2, 3
 
 
 def _group_means(groups: Groups, sample: Sample) -> tuple[Floats, Floats]:
@@ -64,6 +67,8 @@ class Alike:
     controls: list[int]  # further functions of what is held equal
     # Of each attribute's units: the diagonal of the fixed effects' residual maker, roughly.
     left: Mapping[str, Floats]
+    learnt: int = 0  # how many of the controls, at the end, are a learner's predictions
+    too_few: bool = False  # the sample is too small to learn an interaction from
 
     @cached_property
     def gram(self) -> Floats:
@@ -76,7 +81,25 @@ class Alike:
 
     def with_control(self, values: Floats) -> "Alike":
         columns = np.vstack([self.columns, self.effects.within(values)])
-        return replace(self, columns=columns, controls=[*self.controls, len(self.columns)])
+        return replace(
+            self, columns=columns, controls=[*self.controls, len(self.columns)], learnt=self.learnt + 1
+        )
+
+    @cached_property
+    def before_learning(self) -> "Alike":
+        return replace(self, controls=self.controls[: len(self.controls) - self.learnt], learnt=0)
+
+    def unlearnt(self, price: str) -> float:
+        """The bias that may be left in a gap, as a multiple of the change that the learnt controls made.
+
+        If what they missed goes with the group as what they learnt does, it is the residual's variance over
+        the variance that they took out (Oster, 2019).
+        """
+        before, after = (
+            fit.spread(fit.residual(self.prices[price], fit.bases + fit.controls)) ** 2
+            for fit in (self.before_learning, self)
+        )
+        return MARGIN * min(float(divide(after, max(before - after, 0), np.inf)), MOST_UNLEARNT)
 
     def residual(self, target: int | Floats, on: Sequence[int]) -> Floats:
         """What regression on the columns `on` leaves of a column, or of a mix of them, as a mix of them."""
@@ -110,6 +133,14 @@ class Alike:
         for name, place in self.prices.items():
             chosen, blocks = [*regressors, place], np.delete(groups.blocks, reference)
             gap = slopes(moments[:, chosen][:, :, chosen], count, sample.weight.sum(), retained, blocks)
+            if self.learnt:
+                additive = self.attributes[groups.name] + self.before_learning.others(groups)
+                before = -self.residual(place, additive)[regressors[:count]]
+                gap = towards_nil(gap, (before - gap.value) * self.unlearnt(name))
+            elif self.too_few:
+                # The bias if the residual were all interaction, with a correlation of a half with the group.
+                left = self.spread(self.residual(place, regressors))
+                gap = towards_nil(gap, np.sign(gap.value) * left)
             figures = np.array([gap.value, gap.low, gap.high, gap.p])
             found[name] = Estimate(*np.insert(figures, reference, [0, 0, 0, 1], axis=1))
         return found

@@ -8,6 +8,7 @@ an error in θ needs both fits to miss the same thing.
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from fairaudit.stats.arrays import Flags, Floats
 from fairaudit.stats.estimate import SIGNIFICANCE
 from fairaudit.stats.fixed_effects import FixedEffects
 
-TREE_ROWS, CHECK_ROWS = 40_000, 8_000  # of each half
+FEWEST_TREE_ROWS, TREE_ROWS, CHECK_ROWS = 400, 40_000, 8_000  # of each half
 # A residual spread, or a gap, of a fifth of the 0.5% at which `direct_use` turns amber.
 IMMATERIAL = 0.001
 MOST_ROUNDS = 3  # each cuts a false gap by a factor of twenty or more in the validation study's books
@@ -82,6 +83,8 @@ def equal_factors(
     half = sample.part(min(units, key=np.max, default=sample.policy), 0.5)
     if not factors:
         return alike
+    if min(half.sum(), (~half).sum()) < FEWEST_TREE_ROWS:
+        return replace(alike, too_few=True)
     trees, bases = _Trees(sample, factors, controls, half), np.vstack([basis(g, sample) for g in attributes])
     for name, log_price in logs.items():
         alike = _with_interactions(alike, trees, alike.prices[name], log_price, bases)

@@ -10,7 +10,7 @@ from fairaudit.fitting.attribution import PERIOD, Explanation
 from fairaudit.fitting.design import Design
 from fairaudit.models.explain import logarithmic_mean
 from fairaudit.stats.arrays import Floats, divide
-from fairaudit.stats.estimate import Z95, Estimate, jackknife, normal
+from fairaudit.stats.estimate import Estimate, jackknife, towards_nil
 
 
 @dataclass(frozen=True)
@@ -78,10 +78,7 @@ def _allowing_for(lines: Estimate, borrowed: Floats) -> Estimate:
     """Each line's interval, stretched towards nil by what it may owe to an input that is missing."""
     parts = lines.value[:-2]
     owed = np.clip(borrowed, np.minimum(parts, 0), np.maximum(parts, 0))
-    owed = np.vstack([owed, owed.sum(axis=0), np.zeros(owed.shape[1])])
-    sure = np.where((lines.value - owed) * lines.value > 0, lines.value - owed, 0)
-    p = np.where(owed == 0, lines.p, np.maximum(lines.p, normal(sure, (lines.high - lines.value) / Z95).p))
-    return Estimate(lines.value, lines.low - np.maximum(owed, 0), lines.high - np.minimum(owed, 0), p)
+    return towards_nil(lines, np.vstack([owed, owed.sum(axis=0), np.zeros(owed.shape[1])]))
 
 
 def split_table(design: Design, groups: Groups, split: Split) -> pl.DataFrame:

@@ -1,7 +1,8 @@
 """Segments, searched for on two thirds of the policies and tested on the rest, which the search never saw."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from fairaudit.fitting.alike import Alike, membership
 from fairaudit.portfolio.rules import Searchable
 from fairaudit.results.records import SMALLEST_CELL
 from fairaudit.stats.arrays import Codes, Flags, Floats
-from fairaudit.stats.estimate import SIGNIFICANCE, Estimate
+from fairaudit.stats.estimate import SIGNIFICANCE, Estimate, towards_nil
 from fairaudit.stats.segment_search import Column, Search, Segment, measure
 
 SEARCHED = 2 / 3  # of the policies: finding a segment takes more of them than testing it does
@@ -50,7 +51,9 @@ class _Contrast:
     weight: Floats
     sides: tuple[Flags, Flags]  # the two groups' rows
     retained: float
-    plain: tuple[Floats, Floats] | None  # at equal cost: the log margin, and membership, with nothing held
+    # Gives y and x with less held equal: at equal cost nothing, and at equal factors no interaction.
+    plain: Callable[[], tuple[Floats, Floats]]
+    unlearnt: float | None  # at equal factors: see `Alike.unlearnt`
 
 
 @dataclass(frozen=True)
@@ -65,14 +68,17 @@ class _HeldOut:
         if min(len(np.unique(self.policy[inside & side[rows]])) for side in contrast.sides) < SMALLEST_CELL:
             return None
         where = contrast.weight[rows], inside, self.block, sign
-        found = _one_sided(measure(contrast.y[rows], contrast.x[rows], *where, contrast.retained), sign)
+        found = measure(contrast.y[rows], contrast.x[rows], *where, contrast.retained)
+        if found.p[1] >= SIGNIFICANCE:
+            return found[0], found[1]
+        y, x = contrast.plain()
+        plain = measure(y[rows], x[rows], *where)
         # Noise in the cost biases a gap at equal cost, and a flat charge biases a gap in margin.
-        if contrast.plain and found.p[1] < SIGNIFICANCE:
-            margin, member = contrast.plain
-            return found[0], _lesser(
-                found[1], _one_sided(measure(margin[rows], member[rows], *where), sign)[1]
-            )
-        return found[0], found[1]
+        if contrast.unlearnt is None:
+            return found[0], _lesser(found[1], plain[1])
+        doubted = towards_nil(found, (plain.value[0] - found.value[0]) * contrast.unlearnt)
+        doubted = replace(doubted, p=np.maximum(found.p, doubted.p / 2))
+        return doubted[0], doubted[1]
 
 
 def search_and_test(
@@ -97,11 +103,21 @@ def search_and_test(
         weight, (x, outcomes) = sample.weight * bearing[codes], alike.isolated(groups, g)
         sides, retained = (codes == g, codes == groups.attribute.reference), float(alike.retained(groups, x))
         for name in prices:
-            plain = (margins[name], membership(groups, sample, g)) if margins else None
-            contrast = _Contrast(outcomes[name], x, weight, sides, retained, plain)
+            plain = partial(_plain, alike, groups, g, name, margins)
+            unlearnt = None if margins else alike.unlearnt(name)
+            contrast = _Contrast(outcomes[name], x, weight, sides, retained, plain, unlearnt)
             for segment in search.segments(contrast.y[seen], x[seen], weight[seen], unit[seen]):
                 if found := _confirm(segment, contrast, held_out, coded, sets):
                     yield Tested(name, not sets, g, columns, *found)
+
+
+def _plain(
+    alike: Alike, groups: Groups, g: int, price: str, margins: Mapping[str, Floats] | None
+) -> tuple[Floats, Floats]:
+    if margins:
+        return margins[price], membership(groups, alike.sample, g)
+    x, outcomes = alike.before_learning.isolated(groups, g)
+    return outcomes[price], x
 
 
 def _confirm(
@@ -122,10 +138,7 @@ def _confirm(
     return segment, inside, gap.through(np.exp), excess.through(np.exp)
 
 
-def _one_sided(found: Estimate, sign: int) -> Estimate:
-    return replace(found, p=np.where(sign * found.value > 0, np.nan_to_num(found.p / 2, nan=1), 1))
-
-
 def _lesser(one: Estimate, other: Estimate) -> Estimate:
-    """What two estimates agree on: the one nearer nil, with the weaker evidence."""
-    return replace(min(one, other, key=lambda each: abs(each.value[0])), p=np.maximum(one.p, other.p))
+    """What two estimates agree on: the one that stays nearer nil, with the weaker evidence."""
+    nearer = min(one, other, key=lambda each: max(abs(each.low[0]), abs(each.high[0])))
+    return replace(nearer, p=np.maximum(one.p, other.p))

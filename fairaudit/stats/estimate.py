@@ -51,6 +51,19 @@ def normal(value: Floats, error: Floats) -> Estimate:
     return Estimate(value, value - Z95 * error, value + Z95 * error, np.where(abs(value) < ROUNDING, 1.0, p))
 
 
+def towards_nil(found: Estimate, owed: Floats) -> Estimate:
+    """An estimate of which as much as `owed` may be bias. Its interval stretches that far, but only to nil.
+
+    >>> found = towards_nil(normal(np.array([0.3]), np.array([0.05])), np.array([0.25]))
+    >>> print(found.low.round(3), found.high.round(3), found.p.round(3))
+    [-0.048] [0.398] [0.317]
+    """
+    owed = np.clip(np.nan_to_num(owed), np.minimum(found.value, 0), np.maximum(found.value, 0))
+    sure = normal(found.value - owed, (found.high - found.value) / Z95)
+    p = np.where(owed == 0, found.p, np.maximum(found.p, sure.p))
+    return Estimate(found.value, found.low - np.maximum(owed, 0), found.high - np.minimum(owed, 0), p)
+
+
 def jackknife(statistic: Callable[..., Floats], *sums: Floats, blocks: Any = BLOCKS) -> Estimate:
     """The delete-a-group jackknife (Kott, 2001): leave out one block of policies, or of areas, at a time.
 

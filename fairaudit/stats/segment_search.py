@@ -247,7 +247,8 @@ def measure(
 ) -> Estimate:
     """A segment's slope, and its `excess`, on rows that the search did not see (Cox, 1975).
 
-    `retained` is as in `stats.fixed_effects.slopes`.
+    The p-values are one-sided. That of the excess is the larger of those against nil and against the rest,
+    which is an intersection-union test (Berger, 1982). `retained` is as in `stats.fixed_effects.slopes`.
 
     >>> row = np.arange(4000)
     >>> x, inside = row % 2 - 0.5, row < 1000
@@ -260,7 +261,9 @@ def measure(
 
     def figures(totalled: Floats) -> Floats:
         (outside, own), information = slope(totalled.transpose(2, 1, 0))
-        found = np.where(information[1] > NOTHING, [own, excess(own, outside, sign)], np.nan)
+        found = np.where(information[1] > NOTHING, [own, excess(own, outside, sign), own - outside], np.nan)
         return widened(found.T, retained)
 
-    return jackknife(figures, sums, blocks=np.count_nonzero(sums[:, 1, 0]))
+    found = jackknife(figures, sums, blocks=np.count_nonzero(sums[:, :, 0], axis=0).min())
+    p = np.where(sign * found.value > 0, np.nan_to_num(found.p / 2, nan=1), 1)
+    return replace(found[:2], p=np.array([p[0], p.max()]))

@@ -41,6 +41,11 @@ def test_a_blind_price_is_not_said_to_follow_sex(make):
     assert not result.facts["base_refitted"]
 
 
+@pytest.mark.parametrize(("make", "rows"), [(kinds.network, 5_000), (kinds.young_and_fast, 300)])
+def test_an_interaction_that_is_too_hard_to_learn_leaves_the_finding_open(make, rows):
+    assert finding(drawn(make, rows=rows).audit("proxies"))["status"] == "insufficient"
+
+
 def test_rates_that_rise_as_the_mix_shifts_are_no_direct_use():
     found = finding(drawn(kinds.rising_rates).audit("proxies"), subject="charged_premium")
     assert found["low"] < 1 < found["high"]

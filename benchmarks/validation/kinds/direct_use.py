@@ -50,6 +50,16 @@ def boosted(rng: Generator, rows: int, loading: float = 1.0) -> Book:
     return with_gap(book, "Direct use, boosted price", loading, "price", group="M")
 
 
+def network(rng: Generator, rows: int) -> Book:
+    """A random neural network of all seven factors sets both the price and the odds of being a man."""
+    risks = motor(rng, rows)
+    ranks = risks.frame.select(pl.col(risks.factors).rank() / rows - 0.5).to_numpy()
+    score = np.tanh(ranks @ rng.normal(0, 2.3, (7, 12)) + rng.normal(size=12)) @ rng.normal(size=12)
+    score = (score - score.mean()) / score.std()
+    male = rng.logistic(size=rows) < 1.2 * score
+    return risks.having(np.exp(0.3 * score), False, sex=gender(male)).priced()
+
+
 def thin_postcodes(rng: Generator, rows: int) -> Book:
     count = rows // 3
     code, lean = rng.integers(count, size=rows), rng.uniform(-1, 1, count)
@@ -183,7 +193,7 @@ def _trial(name: str, make: Maker, policies: int, draws: int, about: str, **more
 
 
 BLIND = [
-    _trial(name, make, 20_000, 20, about, true_flags=PROXIES)
+    _trial(name, make, 10_000, 20, about, true_flags=PROXIES)
     for name, make, about in [
         ("Blind, young in fast cars", young_and_fast, "One interaction, in a cell that is mostly men"),
         (
@@ -192,6 +202,7 @@ BLIND = [
             "Two factors tell sex and price only jointly",
         ),
         ("Blind, three-way", partial(chequered, sizes=(4, 4, 2)), "Three factors do so, among ten"),
+        ("Blind, a neural network", network, "Price and sex follow one smooth function of every factor"),
         ("Blind trees, Belgian factors", boosted, "A LightGBM price, given as a column"),
         ("Blind, thin postcodes", thin_postcodes, "Three policies a postcode, which is priced and tells sex"),
         ("Blind, perils and a floor", perils_and_floor, "A sum of perils, an expense and a least premium"),
