@@ -20,10 +20,10 @@ def test_prices_keep_the_files_rows(finished_run):
     methods = pl.read_csv(finished_run / "pack/tables/corrections.csv")["method"]
     assert {*methods, "tariff", "own", "selected", "sensitivity_gender"} <= set(prices.columns)
     assert prices["policy"].equals(book["policy"])
-    assert set(prices.drop("policy").row(7)) == {None}
+    assert set(prices.drop("policy", "enbp_excess", "enbp_breach").row(7)) == {None}
     audited = book["exposure"] > 0
     assert prices["current"].filter(audited).equals(book["price"].filter(audited))
-    breach = pl.when(audited & (book["tenure"] > 0)).then(pl.col("premium") > pl.col("enbp"))
+    breach = pl.when(book["tenure"] > 0).then(pl.col("premium") > pl.col("enbp"))
     assert prices["enbp_breach"].equals(book.select(breach).to_series())
     assert prices["enbp_breach"].any()
 
