@@ -20,7 +20,7 @@ from fairaudit.corrections.tariff import Tariff
 from fairaudit.findings.actions import actions
 from fairaudit.findings.conclusions import conclusions
 from fairaudit.findings.diagnosis import diagnose, flagged_factors, new_disparities
-from fairaudit.findings.recommendation import recommend
+from fairaudit.findings.recommendation import open_to_repricing, recommend
 from fairaudit.findings.repeats import deciding_groups, mark_repeats
 from fairaudit.findings.segments import flagged_segments
 from fairaudit.findings.statuses import judge
@@ -118,7 +118,8 @@ def _remedies(
         view, made = Tables({"findings": findings, **diagnosed.tables}), corrected.moving(book.audited.values)
         advice = recommend(view, book.paid.name, made, spec.sensitivity.principle.measure != "mean")
     with clock.step("pareto"):
-        choice = selection.choose(book, fits, corrected) if "pareto" in stages else selection.Choice()
+        keep = not open_to_repricing(view, book.audited.name)
+        choice = selection.choose(book, fits, corrected, keep) if "pareto" in stages else selection.Choice()
     alternatives = {
         name: Alternative(c.price, c.balance, c.needs_protected, c.adjustments)
         for name, c in corrected.prices.items()

@@ -4,6 +4,7 @@ import json
 import sys
 import warnings
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -28,6 +29,24 @@ class Stored:
         return self.scores
 
 
+class Flipped:
+    """A candidate with a stored score for each sex."""
+
+    def __init__(self, book: pl.DataFrame, name: str) -> None:
+        self.sex, self.own, self.other = (book[c].to_numpy() for c in ("sex", name, f"{name}_flipped"))
+
+    def predict(self, frame: Any) -> np.ndarray:
+        return np.where(frame["sex"].to_numpy() == self.sex, self.own, self.other)
+
+
+def front(book: pl.DataFrame, candidates: list[str]) -> dict:
+    amount, exposure = book["amount"].to_numpy(), book["exposure"].to_numpy()
+    models = {name: Flipped(book, name) for name in candidates}
+    # The peer weights the claims by exposure, so it is given them as a rate.
+    search = NSGA2FairnessOptimiser(models, book, amount / exposure, exposure, "sex")
+    return {"weights": search.run(POPULATION, GENERATIONS).weights.tolist()}
+
+
 def workflow(book: pl.DataFrame, factors: list[str], candidates: list[str], evaluations: int) -> dict:
     """With `evaluations`, the search is not run: that many are timed, and the rest are reported as owed."""
     amount, exposure, price = (book[name].to_numpy() for name in ("amount", "exposure", candidates[0]))
@@ -40,8 +59,8 @@ def workflow(book: pl.DataFrame, factors: list[str], candidates: list[str], eval
     models = {name: Stored(book[name].to_numpy()) for name in candidates}
     start = perf_counter()
     if not evaluations:
-        found = NSGA2FairnessOptimiser(models, book, amount, exposure, "sex").run(POPULATION, GENERATIONS)
-        return {"search": perf_counter() - start, "owed": 0, "weights": found.weights.tolist()}
+        NSGA2FairnessOptimiser(models, book, amount, exposure, "sex").run(POPULATION, GENERATIONS)
+        return {"search": perf_counter() - start, "owed": 0}
     problem, start = FairnessProblem(models, book, amount, exposure, "sex"), perf_counter()
     for weights in np.random.default_rng(0).random((evaluations, len(models))):
         problem.evaluate(weights)
@@ -56,6 +75,9 @@ def main() -> None:
     book = book.with_columns((pl.col("sex") == "M").cast(pl.Int64))
     if request["work"] == "workflow":
         print(json.dumps(workflow(book, factors, request["candidates"], request["evaluations"])))
+        return
+    if request["work"] == "front":
+        print(json.dumps(front(book, request["candidates"])))
         return
     start = perf_counter()
     detect_proxies(book, "sex", factors, "exposure")

@@ -10,20 +10,19 @@ from timeit import repeat
 import lightgbm
 import numpy as np
 import polars as pl
-from pymoo.indicators.hv import HV
 from scipy.optimize import root
 
 from benchmarks.geography import time_join
 from benchmarks.peer import run_peer
 from benchmarks.speed.books import CANDIDATES, FACTORS, saved_book, write_spec, write_stack
-from benchmarks.speed.timing import command, pack_of, run, stage_seconds, timed
+from benchmarks.speed.front import compare_fronts
+from benchmarks.speed.timing import command, run, stage_seconds, timed
 from fairaudit.checks.proxies import association
 from fairaudit.experience.groups import group_by
 from fairaudit.fitting.design import design_for
 from fairaudit.portfolio.load import load_portfolio
 from fairaudit.spec.loader import load_spec
 from fairaudit.stats.distortion import Distortion, scaled_losses
-from fairaudit.stats.ranks import gini
 from fairaudit.stats.tilting import tilt
 
 PEER_WORK = Path(__file__).with_name("peer_work.py")
@@ -52,21 +51,6 @@ def _peer(peer: Path, book: Path, work: str, evaluations: int = 0) -> tuple[dict
     ), perf_counter() - start
 
 
-def _hypervolumes(book: pl.DataFrame, *fronts: np.ndarray) -> list[float]:
-    """Both fronts scored alike, on the two objectives that the two tools define alike."""
-    prices, male = book.select(CANDIDATES).to_numpy(), (book["sex"] == "M").to_numpy()
-    exposure, amount = book["exposure"].to_numpy(), book["amount"].to_numpy()
-
-    def costs(weights: np.ndarray) -> tuple[float, float]:
-        price = prices @ weights
-        means = [np.average(price[side], weights=exposure[side]) for side in (male, ~male)]
-        return -gini(price, exposure, amount), 1 - min(means) / max(means)
-
-    scored = [np.array([costs(weights) for weights in front]) for front in fronts]
-    best, spread = np.vstack(scored).min(axis=0), np.ptp(np.vstack(scored), axis=0)
-    return [float(HV(ref_point=np.full(2, 1.1))((front - best) / spread)) for front in scored]
-
-
 def small_book(folder: Path, peer: Path) -> Iterator[Row]:
     book = saved_book(folder, 50_000)
     spec = write_spec(book)
@@ -75,14 +59,8 @@ def small_book(folder: Path, peer: Path) -> Iterator[Row]:
     search = stage_seconds(spec)["pareto"]
     work = "Pareto search and exact scoring, 50,000 policies"
     yield Row(work, f"{search:.2f} s", f"peer, {found['search']:.0f} s", found["search"] / search, 40, 100)
-    front, candidates = (
-        pl.read_csv(pack_of(spec) / f"tables/{name}.csv") for name in ("pareto", "candidates")
-    )
-    weights = (
-        front.select(f"weight_{name}" for name in CANDIDATES).to_numpy() * candidates["scale"].to_numpy()
-    )
-    mine, peers = _hypervolumes(pl.read_parquet(book), weights, np.array(found["weights"]))
-    yield Row("Hypervolume of that front", f"{mine:.4f}", f"peer, {peers:.4f}", mine / peers, 0.995, None, "")
+    mine, peers = compare_fronts(folder, peer)
+    yield Row("Hypervolume of the front", f"{mine:.4f}", f"peer, {peers:.4f}", mine / peers, 0.995, 1, "")
 
 
 def large_books(folder: Path, peer: Path) -> Iterator[Row]:

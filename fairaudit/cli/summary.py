@@ -52,6 +52,8 @@ def selection_summary(selection: "Selection") -> Iterator[str]:
     yield "Weights: " + ", ".join(f"{name} {weight:.3g}" for name, weight in selection.weights.items())
     if selection.idle:
         yield f"The blends do not differ on {' or '.join(selection.idle)}, so that counts for nothing."
+    if selection.kept:
+        yield "The audited price has no flag, so it is the pick under any weights."
     yield "These pick the same blend as the pack." if pick["selected"] else "These pick another blend."
     names = [name for name in pick if name.startswith("weight_") and (pick[name] or packs[name])]
     names += [name for name in (*OBJECTIVES.values(), "closeness") if name in pick]

@@ -12,7 +12,7 @@ from fairaudit.checks.sensitivity import lack_of_claims
 from fairaudit.corrections.adjustments import adjustments
 from fairaudit.corrections.cost import cost_corrections
 from fairaudit.corrections.least_change import Remedy, least_change, least_change_to_loading
-from fairaudit.corrections.rating_basis import RatingBasis, Tabled, rating_basis
+from fairaudit.corrections.rating_basis import RatingBasis, rating_basis
 from fairaudit.corrections.refits import refits
 from fairaudit.corrections.scenarios import factor_drops, scenarios
 from fairaudit.corrections.tariff import Correction
@@ -69,23 +69,19 @@ def correct(book: AuditedBook, fits: Fits, findings: pl.DataFrame) -> Corrected:
     prices, loading = {}, None
     if book.design.blind:
         remedy, loading = least_change(book, basis, findings), least_change_to_loading(book, findings)
-        prices[LEAST_CHANGE] = _as_correction(remedy.tabled)
+        prices[LEAST_CHANGE] = Correction.of(remedy.tabled)
         parts += [remedy.evidence, loading.evidence if loading else Evidence()]
         if fits.audited.flips:
-            prices[BLIND] = _as_correction(basis.balanced(()))
-    for some, evidence in _estimated(book, fits, findings) if book.corrected else ():
+            prices[BLIND] = Correction.of(basis.balanced(()))
+    for some, evidence in _estimated(book, fits, basis, findings) if book.corrected else ():
         prices |= {CORRECTIONS[name].name: each for name, each in some.items()}
         parts.append(evidence)
-    prices |= {name: _as_correction(tabled) for name, tabled in what_ifs.items()}
+    prices |= {name: Correction.of(tabled) for name, tabled in what_ifs.items()}
     return Corrected(gather(parts), prices, basis, loading)
 
 
-def _as_correction(tabled: Tabled) -> Correction:
-    return Correction(tabled.price, 1 / tabled.adjustments.base, adjustments=tabled.adjustments)
-
-
 def _estimated(
-    book: AuditedBook, fits: Fits, findings: pl.DataFrame
+    book: AuditedBook, fits: Fits, basis: RatingBasis, findings: pl.DataFrame
 ) -> list[tuple[dict[str, Correction], Evidence]]:
     """The corrections that rest on the audit's own fits."""
     names = [groups.name for groups in book.corrected]
@@ -96,6 +92,6 @@ def _estimated(
     else:
         made.append(({}, untested(*(NotTested(method, fit.reason) for method in family("cost")))))
     if book.design.blind:
-        made.append(refits(book.portfolio, book.design, book.corrected, book.audited, fit.cells, red))
+        made.append(refits(basis, book.design, book.corrected, book.audited, fit.cells, red))
     made.append(adjustments(book.design, book.corrected, book.audited))
     return made

@@ -39,15 +39,15 @@ def cost_corrections(
     priorities = np.array([settings.priorities.get(name, 0.0) for name in names])
     priorities = priorities / priorities.sum() if priorities.any() else np.full(len(names), 1 / len(names))
     parts = [Evidence(facts={"priorities": dict(zip(names, priorities.tolist(), strict=True))})]
+    # Balance in each cell holds a price to U; balance over the book leaves it near A.
+    like = {"kl_cell": estimate.unaware, "kl_book": estimate.fair}
     if len(names) > 1:
-        solutions["kl_barycentre"] = kl_barycentre(distribution.atoms, priorities)
+        solutions["kl_barycentre"] = kl_barycentre(distribution.atoms, priorities, distribution.exposure)
+        like["kl_barycentre"] = priorities @ [estimate.prices(i)[1] for i in range(len(names))]
     else:
         parts.append(untested(NotTested("kl_barycentre", Reason.one_attribute)))
     for method, solution in solutions.items():
-        # Balance in each cell holds a price to U; balance over the book leaves it near A.
-        premium = distribution.spread(
-            solution.premium, estimate.fair if method == "kl_book" else estimate.unaware
-        )
+        premium = distribution.spread(solution.premium, like[method])
         corrections[method] = balanced(np.where(solution.solved[distribution.pool], premium, marginal))
         parts.append(_certificate(method, solution, distribution, names))
     return corrections, gather(parts)

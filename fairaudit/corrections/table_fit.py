@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fairaudit.corrections.rating_basis import Adjustments, Levels, RatingBasis, Tabled
+from fairaudit.corrections.rating_basis import Adjustments, Levels, RatingBasis
 from fairaudit.results.records import SMALLEST_CELL
 from fairaudit.stats.arrays import Floats, divide, totals
 
@@ -67,9 +67,3 @@ def fit_adjustments(basis: RatingBasis, price: Floats, untouched: Collection[str
     means = {n: float(np.average(c, weights=basis.levels(n).exposure)) for n, c in changes.items()}
     centred = {n: c - means[n] for n, c in changes.items() if np.ptp(c[basis.rates(n)]) > 10 * SETTLED}
     return basis.adjustments(centred, base * float(np.exp(sum(means.values()))))
-
-
-def fit_tables(basis: RatingBasis, price: Floats, untouched: Collection[str] = ()) -> tuple[Tabled, Distance]:
-    """The nearest price that is a table, at the basis's own total, and how near it is."""
-    tabled = basis.balanced(fit_adjustments(basis, price, untouched).terms)
-    return tabled, distance(tabled.price[: basis.rows], price[: basis.rows])

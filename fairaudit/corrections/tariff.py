@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairaudit.corrections.rating_basis import Adjustments, RatingBasis
+from fairaudit.corrections.rating_basis import Adjustments, RatingBasis, Tabled
 from fairaudit.experience.groups import count_policies
 from fairaudit.fitting.learner import Learner
 from fairaudit.portfolio.book import Factor, Portfolio
@@ -23,6 +23,10 @@ class Correction:
     # groups. Few runs ask, so it waits until then.
     flips: Callable[[], tuple[Floats, Floats]] | None = None
     adjustments: Adjustments | None = None  # where it is a table already
+
+    @classmethod
+    def of(cls, tabled: Tabled) -> "Correction":
+        return cls(tabled.price, 1 / tabled.adjustments.base, adjustments=tabled.adjustments)
 
     @property
     def needs_protected(self) -> bool:

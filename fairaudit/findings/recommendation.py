@@ -12,6 +12,7 @@ from fairaudit.results.view import Row, Rows, Tables
 
 NONE = "none"
 DIRECT = ("flip", "direct_use", "segment_gap")
+UNFAIR = (*DIRECT, "adjusted_gap", "proxy_effect", "gap_beyond_claims", "price_gap")
 
 
 class Ground(StrEnum):
@@ -46,6 +47,11 @@ def recommend(t: Tables, paid: str, made: Collection[str], distorted: bool) -> R
             method = next((name for name in methods if name in made), NONE)
             return Recommendation(reason, method, attributes, carriers.distinct("factor"))
     return Recommendation(Ground.no_flag, NONE, [], [])
+
+
+def open_to_repricing(t: Tables, audited: str) -> bool:
+    """Whether the audited price has a flag that another price could answer. If not, it is the pick."""
+    return bool(t.findings.where(check=UNFAIR, subject=audited, status=FLAGGED))
 
 
 def _grounds(

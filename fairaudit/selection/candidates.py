@@ -9,12 +9,11 @@ from fairaudit import limits
 from fairaudit.corrections.tariff import Correction
 from fairaudit.errors import InputError, Problem
 from fairaudit.models.interface import Scored
+from fairaudit.results.corrections import LEAST_CHANGE
 from fairaudit.spec.parts import built_from, same_cover
 from fairaudit.spec.schema import Spec
 from fairaudit.stats.arrays import Floats
 
-# Under the mean, balance in each cell holds these at the unaware price.
-UNAWARE_UNDER_MEAN = ("kl_cell", "kl_barycentre")
 DUPLICATE = 1e-4  # the largest spread of log ratios between two prices that are one
 
 
@@ -50,17 +49,25 @@ def candidates_for(
             cause = f"'{wrong[0]}' does not predict {audited.predicts}, as the audited price does."
             raise InputError(Problem(spec.where("pareto", "candidates"), cause, "Take it out of the list."))
         return {n: every[n] for n in named if n in every}, {n: "unavailable" for n in named if n not in every}
+    return _by_default(spec, every)
+
+
+def _by_default(spec: Spec, every: Mapping[str, Candidate]) -> tuple[dict[str, Candidate], dict[str, str]]:
     chosen: dict[str, Candidate] = {}
     left_out = {}
     # Nothing shows that a blend's parts each price the whole cover.
-    parts = built_from(spec.models, [audited.name])
-    for name, candidate in every.items():
+    parts = built_from(spec.models, [next(iter(spec.models))])
+    # The least change comes straight after the audited price, so that no number of models crowds it out.
+    for name in sorted(every, key=lambda name: name not in (next(iter(every)), LEAST_CHANGE)):
+        candidate = every[name]
         if name in parts:
             left_out[name] = "part"
         elif candidate.needs_protected:
             left_out[name] = "needs_protected"
-        elif name in UNAWARE_UNDER_MEAN and spec.sensitivity.principle.measure == "mean":
-            left_out[name] = "unaware"
+        elif name in spec.scenarios:  # asking what if must not change the pick
+            left_out[name] = "scenario"
+        elif name == "kl_cell" and spec.sensitivity.principle.measure == "mean":
+            left_out[name] = "unaware"  # balance in each cell holds it there
         elif any(
             np.log(candidate.price[:20_000] / c.price[:20_000]).std() < DUPLICATE for c in chosen.values()
         ):

@@ -1,6 +1,6 @@
 """The objectives of a blend of prices: exactly on the whole book, and quickly for the search."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from os import cpu_count
@@ -15,12 +15,14 @@ from fairaudit.stats.partition import representatives
 from fairaudit.stats.ranks import group_unfairness, lift_scores
 
 SEARCH_ROWS = 200_000
+CACHED_ROWS = 1 << 16  # a running sum of this many stays in the processor's cache
 WORKERS = min(cpu_count() or 1, 4)  # each holds a column of the book
 
 
 @dataclass(frozen=True)
 class Blends:
-    prices: Floats  # candidates x rows, each scaled to the same total
+    prices: Sequence[Floats]  # the candidates' own arrays: a large book has no room for copies
+    scales: Floats  # which bring them to one total
     exposure: Floats
     block: Codes
     volume: Floats  # what the claims are measured against; zero outside the holdout
@@ -33,6 +35,18 @@ class Blends:
     loadings: Floats  # candidates x shifts
     tolerance: float
     neighbours: tuple[Codes, Codes, Floats] | None = None  # two rows and their distance
+
+    def at(self, rows: Codes | slice) -> Floats:
+        """The scaled prices: candidates x those rows."""
+        return np.asarray(np.array([price[rows] for price in self.prices]) * self.scales[:, None])
+
+    def price(self, weights: Floats) -> Floats:
+        price, weights = np.zeros(len(self.exposure)), weights * self.scales
+        for start in range(0, len(price), CACHED_ROWS):
+            rows = slice(start, start + CACHED_ROWS)
+            for k in np.flatnonzero(weights):
+                price[rows] += weights[k] * self.prices[k][rows]
+        return price
 
 
 @dataclass(frozen=True)
@@ -58,26 +72,18 @@ def _mix(weights: Floats, columns: Floats, start: int, out: Floats) -> None:
 
 
 @compiled()
-def _blend(
-    weights: Floats, prices: Floats, loads: Floats, fall: Floats, rise: Floats, tolerance: float,
-    price: Floats, moves: Any,
-) -> None:  # fmt: skip
-    """Fill in the blend's price, and 1 where its log would move by more than the tolerance."""
+def _mark_moves(
+    price: Floats, loads: Floats, fall: Floats, rise: Floats, tolerance: float, moves: Any
+) -> None:
+    """Fill in 1 where the price's log would move by more than the tolerance."""
     down, up = np.empty(2048), np.empty(2048)
     floor, ceiling = np.expm1(-tolerance), np.expm1(tolerance)
     for start in range(0, len(price), 2048):
         part, flags = price[start : start + 2048], moves[start : start + 2048]
-        _mix(weights, prices, start, part)
         _mix(loads, fall, start, down[: len(part)])
         _mix(loads, rise, start, up[: len(part)])
         for row in range(len(part)):
             flags[row] = (down[row] < floor * part[row]) | (up[row] > ceiling * part[row])
-
-
-def blend_price(weights: Floats, prices: Floats) -> Floats:
-    price = np.empty(prices.shape[1])
-    _mix(weights, prices, 0, price)
-    return price
 
 
 def exact_sums(blends: Blends, weights: Floats) -> BlendSums:
@@ -85,10 +91,8 @@ def exact_sums(blends: Blends, weights: Floats) -> BlendSums:
     losses, blocks = blends.actual[claimed], blends.block[claimed]
 
     def score(w: Floats) -> tuple[Floats, Floats]:
-        price, moves = np.empty(len(blends.exposure)), np.empty(len(blends.exposure), np.uint8)
-        _blend(
-            w, blends.prices, w @ blends.loadings, blends.fall, blends.rise, blends.tolerance, price, moves
-        )
+        price, moves = blends.price(w), np.empty(len(blends.exposure), np.uint8)
+        _mark_moves(price, w @ blends.loadings, blends.fall, blends.rise, blends.tolerance, moves)
         moved = np.flatnonzero(moves.view(bool))
         lift = totals(blocks, losses * lift_scores(price, blends.volume, claimed), BLOCKS)
         return lift, totals(blends.block[moved], blends.exposure[moved], BLOCKS)
@@ -121,9 +125,7 @@ def _objectives(blends: Blends, weights: Floats, gini: Floats, means: list[Float
     columns = [gini, unfairness, moved]
     if blends.neighbours is not None:
         first, second, distance = blends.neighbours
-        columns.append(
-            lipschitz(weights @ blends.prices[:, first], weights @ blends.prices[:, second], distance)
-        )
+        columns.append(lipschitz(weights @ blends.at(first), weights @ blends.at(second), distance))
     return np.column_stack(columns)
 
 
@@ -180,7 +182,8 @@ def _quick(
         np.empty(len(claims)),
     )
     for b in range(len(weights)):
-        _blend(weights[b], prices, loads[b], fall, rise, tolerance, price, moves)
+        _mix(weights[b], prices, 0, price)
+        _mark_moves(price, loads[b], fall, rise, tolerance, moves)
         _mix(weights[b], claim_prices, 0, claim_price)
         moved = 0.0
         for row in range(len(exposure)):
@@ -194,7 +197,7 @@ def quick_objectives(blends: Blends) -> Callable[[Floats], Floats]:
     """Close to `objectives`, on a few thousand rows that each stand for a cell of near-equal prices."""
 
     def stand_ins(rows: Codes, weight: Floats, depth: int) -> tuple[Codes, Floats]:
-        logs = np.log(blends.prices[:, rows])
+        logs = np.log(blends.at(rows))
         centre = logs.mean(axis=0)
         # What tells blends apart is where the candidates differ, so those directions are cut finer.
         points = np.vstack([centre, 2 * (logs - centre), 4 * blends.rise[:, rows] / np.exp(centre)])
@@ -203,7 +206,7 @@ def quick_objectives(blends: Blends) -> Callable[[Floats], Floats]:
 
     rows, exposure = stand_ins(np.arange(min(len(blends.exposure), SEARCH_ROWS)), blends.exposure, 11)
     claimed, claims = stand_ins(np.flatnonzero(blends.actual), blends.actual, 12)
-    prices, fall, rise = (np.ascontiguousarray(a[:, rows]) for a in (blends.prices, blends.fall, blends.rise))
+    prices, fall, rise = blends.at(rows), blends.fall.take(rows, axis=1), blends.rise.take(rows, axis=1)
     volume = exposure * blends.volume[rows] / blends.exposure[rows]
     volume = volume if volume.any() else exposure
     low, high = (int(end.view(np.int64)) for end in (prices.min(), prices.max()))
@@ -214,7 +217,7 @@ def quick_objectives(blends: Blends) -> Callable[[Floats], Floats]:
         blends.tolerance,
         exposure,
         volume,
-        np.ascontiguousarray(blends.prices[:, claimed]),
+        blends.at(claimed),
         claims,
     )
     means, shift = _group_means(blends, np.ones(BLOCKS)), max((high - low).bit_length() - 9, 0)

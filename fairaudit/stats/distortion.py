@@ -21,8 +21,8 @@ Balance in each cell holds a KL price to the unaware one. Balance over the book 
 
 >>> print(kl_cell(atoms).premium.round(4), kl_book(atoms, np.ones(2)).premium.round(4))
 [140. 110.] [125. 125.]
->>> kl_barycentre(atoms, np.ones(1)).premium.round(4)
-array([140., 110.])
+>>> kl_barycentre(atoms, np.ones(1), np.ones(2)).premium.round(4)
+array([125., 125.])
 
 Expected shortfall at 50% is the mean of the worse half of the losses:
 
@@ -158,6 +158,7 @@ def _constraints(atoms: Atoms, attributes: list[int], balance: bool) -> Floats:
 class Solution:
     """A row for each cell."""
 
+    measure: Floats  # Q
     premium: Floats
     sensitivity: Floats  # S under Q
     divergence: Floats  # KL(Q||P), summed over the atoms
@@ -171,7 +172,7 @@ def _solution(atoms: Atoms, start: Floats, found: Tilt) -> Solution:
     q = found.measure
     gap = abs(rel_entr(q, start).sum(axis=1) - found.divergence)
     divergence = rel_entr(q, atoms.probability).sum(axis=1)
-    return Solution(atoms.premium(q), atoms.sensitivity(q), divergence, found.solved, found.residual, gap)
+    return Solution(q, atoms.premium(q), atoms.sensitivity(q), divergence, found.solved, found.residual, gap)
 
 
 def kl_cell(atoms: Atoms) -> Solution:
@@ -180,10 +181,13 @@ def kl_cell(atoms: Atoms) -> Solution:
     return _solution(atoms, atoms.probability, tilt(atoms.probability, _constraints(atoms, every, True)))
 
 
-def kl_book(atoms: Atoms, exposure: Floats) -> Solution:
-    """One multiplier on the loss, shared by the cells, balances all those that have a solution."""
-    constraints = _constraints(atoms, list(range(atoms.shifts.shape[1])), False)
-    start, found = atoms.probability, tilt(atoms.probability, constraints)
+def _over_book(atoms: Atoms, prior: Floats, attributes: list[int], exposure: Floats) -> Solution:
+    """The measure nearest to `prior` with these attributes' sensitivities nil and the book's loss kept.
+
+    One multiplier on the loss, shared by the cells, balances all those that have a solution.
+    """
+    constraints = _constraints(atoms, attributes, False)
+    start, found = prior, tilt(prior, constraints)
     weight = exposure * found.solved
 
     def moment(measure: Floats, power: int = 1) -> float:
@@ -191,7 +195,7 @@ def kl_book(atoms: Atoms, exposure: Floats) -> Solution:
 
     if not weight.any():
         return _solution(atoms, start, found)
-    target, multiplier = moment(start), 0.0
+    target, multiplier = moment(atoms.probability), 0.0
     excess = moment(found.measure) - target
     slope = moment(found.measure, 2) - weight @ (found.measure * atoms.loss).sum(axis=1) ** 2
     low, high, longest = -np.inf, np.inf, 3 / atoms.loss.max()
@@ -201,7 +205,7 @@ def kl_book(atoms: Atoms, exposure: Floats) -> Solution:
         low, high = (multiplier, high) if excess > 0 else (low, multiplier)
         trial = multiplier + np.clip(excess / max(slope, 1e-300), -longest, longest)
         trial = trial if low < trial < high else (low + high) / 2
-        start = atoms.probability * np.exp(np.clip(-trial * atoms.loss, -300, 300))
+        start = prior * np.exp(np.clip(-trial * atoms.loss, -300, 300))
         start /= start.sum(axis=1, keepdims=True)
         found = tilt(start, constraints)
         left = moment(found.measure) - target
@@ -211,15 +215,21 @@ def kl_book(atoms: Atoms, exposure: Floats) -> Solution:
     return replace(solution, residual=np.maximum(solution.residual, abs(excess) / target))
 
 
+def kl_book(atoms: Atoms, exposure: Floats) -> Solution:
+    """Minimise the book's KL(Q||P) with every sensitivity nil in each cell, and its expected loss kept."""
+    return _over_book(atoms, atoms.probability, list(range(atoms.shifts.shape[1])), exposure)
+
+
 def geometric_mean(measures: list[Floats], priorities: Floats) -> Floats:
     mixed = np.prod([q**priority for q, priority in zip(measures, priorities, strict=True)], axis=0)
     return np.asarray(mixed / mixed.sum(axis=1, keepdims=True))
 
 
-def kl_barycentre(atoms: Atoms, priorities: Floats) -> Solution:
-    """Minimise sum_i priority_i KL(Q||Q_i) under balance, where Q_i answers attribute i alone."""
+def kl_barycentre(atoms: Atoms, priorities: Floats, exposure: Floats) -> Solution:
+    """Minimise sum_i priority_i KL(Q||Q_i), where Q_i answers attribute i alone. Each balances the book."""
     wanted = np.flatnonzero(priorities)
-    singles = [tilt(atoms.probability, _constraints(atoms, [int(i)], True)) for i in wanted]
-    start = geometric_mean([single.measure for single in singles], priorities[wanted])
-    solution = _solution(atoms, start, tilt(start, _constraints(atoms, [], True)))
-    return replace(solution, solved=np.all([solution.solved, *(s.solved for s in singles)], axis=0))
+    singles = [_over_book(atoms, atoms.probability, [int(i)], exposure) for i in wanted]
+    prior = geometric_mean([single.measure for single in singles], priorities[wanted])
+    solved = np.all([single.solved for single in singles], axis=0)
+    solution = _over_book(atoms, prior, [], exposure * solved)
+    return replace(solution, solved=solved & solution.solved)

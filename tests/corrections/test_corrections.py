@@ -77,8 +77,8 @@ def test_these_come_near_the_true_fair_price(method):
     assert row(found, "correction_sensitivity", method=method, attribute="sex")["pass_through"] < 0.2
 
 
-@pytest.mark.parametrize("method", ["kl_cell", "kl_barycentre"])
-def test_under_the_mean_balance_in_each_cell_returns_the_unaware_price(method):
+def test_under_the_mean_balance_in_each_cell_returns_the_unaware_price():
+    method = "kl_cell"
     found, book = planted()
     assert distance(found.columns[method], book["unaware"]) < 0.15 * distance(book["fair"], book["unaware"])
     certificate = row(found, "kl_certificates", method=method)
@@ -130,11 +130,19 @@ def test_orthogonal_is_a_poisson_fit_on_factors_less_their_group_means():
         pl.DataFrame({f: book[f] for f in FACTORS}).to_dummies(drop_first=True).to_numpy().astype(float),
         book["exposure"],
     )
+
+    def fitted():
+        return (
+            sm.GLM(book["count"], sm.add_constant(x), sm.families.Poisson(), exposure=exposure)
+            .fit()
+            .fittedvalues
+        )
+
+    plain = fitted()
     for own in groups(book):
         x[own] -= np.average(x[own], axis=0, weights=exposure[own])
-    peer = sm.GLM(book["count"], sm.add_constant(x), sm.families.Poisson(), exposure=exposure).fit()
     price = found.columns["orthogonal"]
-    assert distance(price, peer.fittedvalues / exposure) < 0.035
+    assert distance(price / book["unaware"], fitted() / plain) < 0.035
     assert np.ptp([mean(book, np.log(price), own) for own in groups(book)]) < 1e-9
 
 
@@ -211,16 +219,28 @@ def test_under_a_distortion_the_kl_prices_leave_no_sensitivity(principle):
     assert distance(found.columns["marginal"], book["fair"]) < 0.6 * distance(book["unaware"], book["fair"])
 
 
-def test_the_barycentre_favours_the_attribute_with_priority():
+def test_under_the_mean_the_priorities_move_the_barycentres_prices():
     left = {}
     for first in BOTH:
         priorities = {name: 0.9 if name == first else 0.1 for name in BOTH}
-        found, _ = correct(SMALL, attributes=BOTH, correction={"priorities": priorities})
-        left[first] = [
-            row(found, "kl_sensitivity", method="kl_barycentre", attribute=name)["after"] for name in BOTH
-        ]
-    assert 0 < left["sex"][0] < left["origin"][0] / 3
-    assert 0 < left["origin"][1] < left["sex"][1] / 3
+        found, _ = correct(plant(origin=1.5), attributes=BOTH, correction={"priorities": priorities})
+        assert row(found, "kl_certificates", method="kl_barycentre")["certified"]
+        for name in BOTH:
+            before, after = (
+                row(found, "correction_sensitivity", method=method, attribute=name)["proxy_effect"]
+                for method in ("current", "kl_barycentre")
+            )
+            left[first, name] = after / before
+    for first, second in (BOTH, BOTH[::-1]):
+        assert left[first, first] < 0.2 and 0.5 < left[first, second] < 1
+
+
+def test_a_refit_keeps_what_the_price_knows_beyond_the_factors():
+    hidden = np.random.default_rng(2).lognormal(0, 0.3, len(SMALL))
+    found, book = correct(SMALL.with_columns(price=pl.col("unaware") * hidden), "price")
+    for method in ("reweighted", "without_proxies", "orthogonal"):
+        beyond = np.log([found.columns[method] / book["fair"], book["price"] / book["unaware"]])
+        assert np.corrcoef(beyond)[0, 1] > 0.9
 
 
 def test_cells_with_no_solution_are_counted_and_take_the_marginal_price():

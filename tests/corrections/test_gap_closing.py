@@ -13,7 +13,7 @@ from fairaudit.checks.book import load_book
 from fairaudit.clock import Clock
 from fairaudit.corrections.correct import basis_for
 from fairaudit.corrections.gap_closing import GapProblem
-from fairaudit.corrections.table_fit import fit_tables
+from fairaudit.corrections.table_fit import distance, fit_adjustments
 from fairaudit.spec.loader import parse_spec
 
 ATTRIBUTES, SOFT = ("sex", "origin"), np.zeros(2, bool)
@@ -121,9 +121,10 @@ def test_a_last_bit_change_moves_only_the_last_digits(tmp_path):
 def test_tables_fitted_to_a_table_recover_it_and_spare_what_must_not_change(tmp_path):
     basis = problem_for(Market(), Market().draw(), tmp_path).basis
     wanted = basis.changed({name: -0.5 * basis.effect(name) for name in ("job", "age")}).price
-    tabled, off = fit_tables(basis, wanted)
+    tabled = basis.balanced(fit_adjustments(basis, wanted).terms)
     np.testing.assert_allclose(tabled.price, wanted, rtol=1e-5)
     assert [term.axes[0].column for term in tabled.adjustments.terms] == ["job", "age"]
-    tabled, off = fit_tables(basis, wanted, ["age"])
+    tabled = basis.balanced(fit_adjustments(basis, wanted, ["age"]).terms)
+    off = distance(tabled.price, wanted)
     assert "age" not in [term.axes[0].column for term in tabled.adjustments.terms]
     assert off.mean == approx(abs(tabled.price / wanted - 1).mean()) and off.mean > 0.03

@@ -93,7 +93,10 @@ def test_every_point_equals_its_blend_rescored_and_none_dominates_another(case):
         )
         if chosen:
             off = abs(found.columns["selected"] / price - 1).mean()
-            assert off == approx(found.result.facts["pick_distance"]["mean"], abs=1e-9)
+            assert off == approx(found.result.facts.get("pick_distance", {"mean": 0})["mean"], abs=1e-9)
+            tabled = found.columns["selected"]
+            own = [plain_gini(tabled[held], exposure[held], book["amount"][held]), worst_gap(book, tabled)]
+            assert found.result.tables["pick"]["value"][:2].to_list() == approx(own, abs=1e-9)
     columns = ["gini", "group_unfairness", "counterfactual_unfairness", "lipschitz"][: 3 + (case == "twelve")]
     shown = front.select(columns).to_numpy()
     assert shown == approx(np.array(scores)[:, : len(columns)], abs=1e-9)
@@ -106,11 +109,10 @@ def test_every_point_equals_its_blend_rescored_and_none_dominates_another(case):
     np.testing.assert_array_equal((costs[:, None] <= costs).all(axis=2), np.eye(len(costs), dtype=bool))
     assert (costs[:, None] <= pure).all(axis=2).any(axis=0).all()
 
-    weighted = (
-        costs
-        / np.linalg.norm(costs, axis=0)
-        * ([0.4, 0.3, 0.2, 0.1] if case == "twelve" else [0.5, 0.3, 0.2])
-    )
+    material = [0.01, 0.05, 0.1]
+    if case == "twelve":
+        material.append(0.1 * row(found, "candidates", name="unaware")["lipschitz"])
+    weighted = costs / material * ([0.4, 0.3, 0.2, 0.1] if case == "twelve" else [0.5, 0.3, 0.2])
     best, worst = (
         np.linalg.norm(weighted - end, axis=1) for end in (weighted.min(axis=0), weighted.max(axis=0))
     )
@@ -157,5 +159,5 @@ def test_a_pick_on_one_objective_is_its_best_point_under_any_scaling():
         row(found, "pareto", selected=True)["group_unfairness"]
         == found.result.tables["pareto"]["group_unfairness"].min()
     )
-    for test in ("min_max", "nearby_weights"):
+    for test in ("classical", "min_max", "nearby_weights"):
         assert row(found, "stability", test=test)["same_pick"] == 1

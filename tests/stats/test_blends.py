@@ -28,6 +28,7 @@ def blends(candidates, seed):
     shift, passed = -0.1 * proxy[None], rng.random((candidates, 1))
     return Blends(
         prices,
+        np.ones(candidates),
         exposure,
         block,
         exposure,

@@ -42,10 +42,10 @@ def test_two_normal_attributes_jointly_and_by_barycentre():
     atoms = Atoms(p[None], loss[None], shifts[None], np.ones(len(p)), np.ones((1, len(p))), Distortion.mean())
     assert atoms.sensitivity()[0] == approx([1, 4])
     assert kl_cell(atoms).divergence[0] == approx(15, abs=1e-6)
-    middle = kl_barycentre(atoms, np.array([0.5, 0.5]))
+    middle = kl_barycentre(atoms, np.array([0.5, 0.5]), np.ones(1))  # a book of one cell
     assert middle.sensitivity[0] == approx([1.5, 2.4], abs=1e-6)
     assert middle.premium[0] == approx(15)
-    assert kl_barycentre(atoms, np.array([0.0, 1.0])).sensitivity[0] == approx([3, 0], abs=1e-6)
+    assert kl_barycentre(atoms, np.array([0.0, 1.0]), np.ones(1)).sensitivity[0] == approx([3, 0], abs=1e-6)
 
 
 @pytest.mark.parametrize("seed", range(20))

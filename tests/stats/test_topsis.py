@@ -26,7 +26,7 @@ def test_hwang_and_yoon():
 def test_only_min_max_scaling_ignores_an_objectives_zero_point():
     moved = SCORES + np.array([0, 0, 0, 0, 0, 100])
     assert topsis(moved, WEIGHTS, BENEFIT).pick == 2
-    before, after = (topsis(scores, WEIGHTS, BENEFIT, min_max=True) for scores in (SCORES, moved))
+    before, after = (topsis(scores, WEIGHTS, BENEFIT, np.ptp(scores, axis=0)) for scores in (SCORES, moved))
     assert after.closeness == approx(before.closeness)
 
 

@@ -11,7 +11,8 @@ TABLES = (
         additive="",
         figures="weight_* gini group_unfairness counterfactual_unfairness lipschitz closeness to_ideal "
         "to_worst",
-        note="A weight for each candidate. `lipschitz` only where it is weighted",
+        note="A weight for each candidate. `lipschitz` only where it is weighted. An audited price with no "
+        "flag is `selected`, and has a row even if a blend beats it",
         core="weight_* gini group_unfairness counterfactual_unfairness closeness selected",
     ),
     Table(
@@ -30,13 +31,13 @@ TABLES = (
         labels="objective separates",
         count=None,
         additive="",
-        figures="weight norm pick ideal worst",
-        note="`separates` is false if it is left out because the blends do not differ on it. The last "
-        "three are weighted",
+        figures="weight scale norm pick ideal worst",
+        note="`separates` is false if it is left out because the blends do not differ on it. `scale` is a "
+        "material difference, and `norm` the classical scale. The last three are scaled and weighted",
     ),
     Table(
         name="pick",
-        row="Objective",
+        row="Objective, for the pick as its tables price it",
         labels="objective",
         count=None,
         additive="",
@@ -44,7 +45,7 @@ TABLES = (
     ),
     Table(
         name="stability",
-        row="`test`: `min_max`, `nearby_weights` or `resampling`",
+        row="`test`: `classical`, `min_max`, `nearby_weights` or `resampling`",
         labels="test",
         count=None,
         additive="",
