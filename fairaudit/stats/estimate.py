@@ -11,6 +11,9 @@ from fairaudit.stats.arrays import Floats, divide
 
 # A variance from B blocks has B - 1 degrees of freedom. At 100, Student's t is within 1.3% of the normal.
 BLOCKS = 100
+# One odd block leaves Satterthwaite's degrees of freedom at 2, where even 25 standard errors would raise no
+# flag in a whole pack. Yet one block can put an estimate only about one standard error out.
+FEWEST_FREEDOM = 3
 SIGNIFICANCE = 0.05  # two-sided, of every test; intervals cover one less this
 Z95 = float(ndtri(1 - SIGNIFICANCE / 2))
 # A smaller effect is arithmetic noise, whatever its standard error. It is a penny in £100,000, and a
@@ -92,7 +95,9 @@ def jackknife(statistic: Callable[..., Floats], *sums: Floats, blocks: Any = BLO
         spread = squares.sum(axis=0)
         unevenness = np.maximum((squares**2).sum(axis=0) - spread**2 / count, 0)
         freedom = divide(2 * spread**2, unevenness, count)
-        freedom = np.minimum(np.clip(freedom, 1, count - 1), np.where(blocks > 1, blocks - 1, np.nan))
+        freedom = np.minimum(
+            np.clip(freedom, FEWEST_FREEDOM, count - 1), np.where(blocks > 1, blocks - 1, np.nan)
+        )
         error = np.sqrt(spread * (count - 1) / count)
         half = stdtrit(freedom, 1 - SIGNIFICANCE / 2) * error
         p = 2 * stdtr(freedom, -divide(abs(value), error, np.inf))

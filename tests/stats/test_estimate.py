@@ -36,3 +36,8 @@ def test_one_block_gives_no_interval() -> None:
 @pytest.mark.parametrize("p", [[0.01, 0.016, 0.03, 0.04], [0.04, 0.001, 0.02], [0.5, 0.03], [0.049]])
 def test_holm_rejects_what_statsmodels_does(p: list[float]) -> None:
     assert list(np.array(p) < holm(np.array(p))) == list(multipletests(p, method="holm")[0])
+
+
+def test_one_odd_block_does_not_hide_what_the_rest_agree_on() -> None:
+    loading = np.r_[np.full(24, 0.3), 0][:, None]
+    assert jackknife(np.divide, loading, np.ones((25, 1))).p[0] < 0.05 / 100
