@@ -24,9 +24,8 @@ def _group_means(groups: Groups, sample: Sample) -> tuple[Floats, Floats]:
     """The number behind each row's band or fifth, and its mean in each group."""
     assert groups.attribute.values is not None
     values, codes = np.nan_to_num(groups.attribute.values[sample.rows]), groups.codes[sample.rows]
-    return values, divide(
-        *(totals(codes, v, groups.size) for v in (sample.weight * values, sample.weight)), 0
-    )
+    sums, mass = (totals(codes, v, groups.size) for v in (sample.weight * values, sample.weight))
+    return values, divide(sums, mass, 0)
 
 
 def basis(groups: Groups, sample: Sample) -> Floats:
@@ -108,7 +107,7 @@ class Alike:
         return mix
 
     def spread(self, mix: Floats) -> float:
-        return float(np.sqrt(max(mix @ self.gram @ mix, 0)))
+        return float(np.sqrt(max(float(mix @ self.gram @ mix), 0)))
 
     def others(self, groups: Groups) -> list[int]:
         """The controls, and the other attributes unless they all but fix this one."""

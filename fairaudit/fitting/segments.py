@@ -39,7 +39,7 @@ def _contrasts(groups: Groups) -> Iterator[tuple[int, Flags]]:
         furthest = compared[np.argsort(abs(compared - groups.attribute.reference), kind="stable")[-1:]]
         yield from ((int(g), every != groups.attribute.unknown) for g in furthest)
     else:
-        yield from ((int(g), np.isin(every, [g, groups.attribute.reference])) for g in compared)
+        yield from ((int(g), np.isin(every, [int(g), groups.attribute.reference])) for g in compared)
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,9 @@ def make_attribute(
         examples = series.drop_nulls().unique().sort().to_list()
     reference = 0 if kind == "share" else int(np.argmax(weights[known]))
     if settings.reference is not None:
-        gone = [] if cut is None else coding.labels if coding.ordered else to_label(cut.unique()).drop_nulls()
+        gone: list[str] = []
+        if cut is not None:
+            gone += coding.labels if coding.ordered else to_label(cut.unique()).drop_nulls().to_list()
         named = _reference(
             settings.reference, [*labels, *gone], coding, spec.where("protected", name, "reference")
         )

@@ -42,7 +42,7 @@ class Searchable:
         values = spelt.gather(self.examples).cast(pl.String)
         if distinct(spelt.clear())[0].is_in(["true", "false"]).all():
             values = values == "true"
-        taken = values.gather(levels)
+        taken = values.gather(list(levels))
         left = values.filter(~np.isin(np.arange(len(values)), levels)).drop_nulls()
         if self.exhaustive and 0 < len(left) < taken.count() - 1:
             named = [_among(name, left, "<>", "NOT IN")]

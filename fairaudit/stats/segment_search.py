@@ -180,7 +180,7 @@ class _Scan:
         self.search, self.used, self.terms = search, weight > 0, products(y, x, weight)
         self.total = self.terms.sum(axis=0)
         whole, self.information = slope(self.total)
-        self.least = FEWEST_ROWS * self.information / max(np.count_nonzero(self.used), 1)
+        self.least = FEWEST_ROWS * self.information / max(int(np.count_nonzero(self.used)), 1)
         scores = weight * x * (y - whole * x)
         scores = scores if unit is None else totals(unit, scores)
         self.variance = max(float(scores @ scores / self.information), LEAST_NOISE**2)
