@@ -128,5 +128,6 @@ def render_documents(result: AuditResult, spec: Spec, provenance: Mapping[str, A
     """Each file, by its path in the pack."""
     charts = Charts(spec.report.colour, spec.report.accent, spec.currency)
     markdown = render_text("evidence.md.j2", result, spec, chart=charts, provenance=provenance)
-    html = _as_html(to_page(markdown, charts.files, charts.descriptions), spec)
+    our_style = not (spec.report.templates and (spec.report.templates / "style.css.j2").exists())
+    html = _as_html(to_page(markdown, charts.files, charts.descriptions, our_style), spec)
     return {**charts.files, "evidence.md": markdown.encode(), HTML: html.encode()}

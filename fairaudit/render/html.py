@@ -11,6 +11,8 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from markupsafe import Markup
 
+from fairaudit.render.columns import Cell, column_shares
+
 STATUS_MARKS = {"■": "red", "▲": "amber", "●": "green", "○": "insufficient", "◊": "untested"}
 LONG_TABLE = 1400  # letters; a shorter table is kept on one page
 LONG_WORD = 28  # letters; a cell with a longer word may break it
@@ -52,11 +54,36 @@ def _dress(
         kind = "caption" if re.match(r"Table \d", text) else "verdict" if text[:1] in STATUS_MARKS else "lead"
         opening.attrSet("class", kind)
     if opening.tag in ("td", "th") and any(len(word) > LONG_WORD for word in text.split()):
-        opening.attrSet("class", "long")
+        opening.attrJoin("class", "long")
+    # WeasyPrint works out a class once, but a style attribute for each cell.
+    if side := str(opening.attrs.pop("style", "")).removeprefix("text-align:"):
+        opening.attrJoin("class", side)
 
 
-def to_page(markdown: str, files: Mapping[str, bytes], descriptions: Mapping[str, str]) -> Page:
-    """Each of `files` is a chart, whose description joins its alternative text."""
+def _measure(table: list[Token]) -> None:
+    """Fixes the columns of a table of figures."""
+    cells = [(opening, inline) for opening, inline in pairwise(table) if inline.type == "inline"]
+    heads = [opening for opening, _ in cells if opening.tag == "th"]
+    figures = ["right" in str(head.attrGet("class")) for head in heads]
+    columns: list[list[Cell]] = [[] for _ in heads]
+    for k, (opening, inline) in enumerate(cells):
+        head, column = opening.tag == "th", k % len(heads)
+        columns[column].append(
+            Cell(_text(inline), head or "**" in inline.content, head or not figures[column])
+        )
+    if any(figures) and (shares := column_shares(columns)):
+        table[0].attrSet("style", "table-layout:fixed")
+        for opening, share in zip(heads, shares, strict=True):
+            opening.attrSet("style", f"box-sizing:border-box;width:{share:.2%}")
+
+
+def to_page(
+    markdown: str, files: Mapping[str, bytes], descriptions: Mapping[str, str], our_style: bool
+) -> Page:
+    """Each of `files` is a chart, whose description joins its alternative text.
+
+    Tables can be measured only in `our_style`, since a firm's may set them in any font.
+    """
     parser = MarkdownIt("commonmark", {"html": False}).enable("table")
     tokens, lines, contents = parser.parse(markdown), markdown.split("\n"), []
     for opening, inline in pairwise(tokens):
@@ -71,6 +98,9 @@ def to_page(markdown: str, files: Mapping[str, bytes], descriptions: Mapping[str
             contents.append((anchor, _text(inline)))
         if opening.type == "table_open" and sum(map(len, lines[slice(*opening.map or [0])])) > LONG_TABLE:
             opening.attrSet("class", "long")
+    edges = [k for k, token in enumerate(tokens) if token.tag == "table"] if our_style else []
+    for start, end in zip(edges[::2], edges[1::2], strict=True):
+        _measure(tokens[start:end])
     first = next((k for k, token in enumerate(tokens) if token.tag == "h2"), 0)
     cover, body = (
         Markup(parser.renderer.render(part, parser.options, {})) for part in (tokens[:first], tokens[first:])
