@@ -1,6 +1,7 @@
 """Who pays how much more, and whether their claims bear it out."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import combinations, product
 
 import numpy as np
@@ -11,7 +12,7 @@ from fairaudit.experience.differences import ratio_within
 from fairaudit.experience.groups import SMALLEST_SHARE, Groups, count_policies, crossed, group_by
 from fairaudit.experience.losses import Losses, calibration
 from fairaudit.experience.prices import CHARGED, Price
-from fairaudit.portfolio.book import Portfolio
+from fairaudit.portfolio.book import Attribute, Portfolio
 from fairaudit.portfolio.twins import aligned_within
 from fairaudit.results.codes import Reason
 from fairaudit.results.records import Evidence, NotTested, gather, table, untested
@@ -23,6 +24,8 @@ from fairaudit.stats.ranks import band, band_edges, disparate_impact, gini, quan
 SPREAD = {"price_p10": 0.1, "price_p25": 0.25, "price_p50": 0.5, "price_p75": 0.75, "price_p90": 0.9}
 CLAIM_COLUMNS = ("actual", "expected", "ae", "ae_low", "ae_high")
 THIN_PAIR = 100  # policies
+MOST_PAIRS = round(1 / SMALLEST_SHARE)  # of two attributes' groups: no more could be large enough to read
+THE_REST = "(the other groups)"
 
 
 def why_not(book: AuditedBook) -> Iterator[NotTested]:
@@ -150,8 +153,24 @@ def _equalised_odds(portfolio: Portfolio, groups: Groups, price: Price, losses: 
     return Evidence({"equalised_odds": rows})
 
 
-def _pair(portfolio: Portfolio, first: Groups, second: Groups, prices: list[Price]) -> Evidence:
-    groups, parts = group_by(portfolio, crossed(first.attribute, second.attribute)), []
+def _largest(groups: Groups, count: int) -> Attribute:
+    """In `count` groups: the largest, and then the rest as one."""
+    if count == groups.size:
+        return groups.attribute
+    kept = np.sort(np.argsort(-groups.policies, kind="stable")[: count - 1])
+    target = np.full(groups.size, count - 1, np.uint8)
+    target[kept] = np.arange(count - 1)
+    labels = (*(groups.attribute.labels[k] for k in kept), THE_REST)
+    reference = int(target[groups.attribute.reference])
+    return replace(groups.attribute, labels=labels, codes=target.take(groups.codes), reference=reference)
+
+
+def _pair(portfolio: Portfolio, one: Groups, other: Groups, prices: list[Price]) -> Evidence:
+    sizes = [one.size, other.size]
+    while sizes[0] * sizes[1] > MOST_PAIRS:
+        sizes[sizes.index(max(sizes))] -= 1
+    first, second = _largest(one, sizes[0]), _largest(other, sizes[1])
+    groups, parts = group_by(portfolio, crossed(first, second)), []
     thin = (groups.policies < THIN_PAIR) | (groups.shares < SMALLEST_SHARE)
     for price in prices:
         sums = groups.sums(groups.weight * price.values)
@@ -168,7 +187,7 @@ def _pair(portfolio: Portfolio, first: Groups, second: Groups, prices: list[Pric
             other=second.name,
             price=price.name,
             group=groups.attribute.labels,
-            other_group=second.attribute.labels * first.size,
+            other_group=second.labels * first.size,
             **{"policies": groups.policies} | claims,
             mean_price=divide(sums.sum(axis=0), groups.exposure.sum(axis=0)),
             **ratio.through(np.exp).columns("book_ratio"),

@@ -93,7 +93,8 @@ TABLES = (
         count="policies",
         additive="actual expected",
         figures="relative_ae± relative_ae_uncapped mean_price book_ratio±",
-        note="`book_ratio`: over the book's mean. `status` is `insufficient` for a thin cell",
+        note="`book_ratio`: over the book's mean. `status` is `insufficient` for a thin cell. "
+        "Where two attributes would make over 200 cells, their smallest groups are `(the other groups)`",
         within="attribute other price",
         crossed=True,
         means="mean_price",
