@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -37,6 +38,10 @@ from fairaudit.spec.schema import Spec
 from fairaudit.spec.stages import with_prerequisites
 from fairaudit.stats.arrays import Floats
 
+# The alternatives are made and compared on so many rows. A group's gap is then known to about 0.1%, and
+# a column for each alternative would otherwise be most of a large run's memory and time.
+REMEDY_ROWS = 1_000_000
+
 
 @dataclass(frozen=True)
 class Audit:
@@ -45,8 +50,13 @@ class Audit:
     result: AuditResult
     portfolio: Portfolio
     scored: dict[str, Scored]
-    columns: dict[str, Floats]  # prices, sensitivities and ENBP excess, in the portfolio's own row order
     tariff: Tariff | None  # made with the corrections
+    by_policy: Callable[[], dict[str, Floats]]
+
+    @cached_property
+    def columns(self) -> dict[str, Floats]:
+        """Prices, sensitivities and ENBP excess, in the portfolio's own row order. Few runs ask for them."""
+        return self.by_policy()
 
 
 # One BLAS thread fixes the order of every sum, so the core count changes no figure.
@@ -71,11 +81,19 @@ def run_audit(
     with clock.step("findings"):
         findings = _judge(book, measured)
         diagnosed = _diagnose(book, measured, findings)
-    remedies, prices, tariff = _remedies(book, fits, findings, diagnosed, stages, clock)
+    part = book.first(REMEDY_ROWS) if "correction" in stages else book
+    remedies, prices, tariff = _remedies(
+        part, fits if part is book else Fits(part), findings, diagnosed, stages, clock
+    )
     result = _publish(book, findings, gather([diagnosed, remedies]))
-    columns = {name: model.price for name, model in book.scored.items()} | prices
-    columns |= fits.sensitivity.columns if "sensitivity" in stages else {}
-    return Audit(result, book.portfolio, book.scored, columns | measured.columns, tariff)
+
+    def by_policy() -> dict[str, Floats]:
+        scores = {name: model.price for name, model in book.scored.items()}
+        corrected = tables_out.whole_book_prices(book, tariff) if tariff and part is not book else prices
+        sensitivities = fits.sensitivity.columns if "sensitivity" in stages else {}
+        return {**scores, **corrected, **sensitivities, **measured.columns}
+
+    return Audit(result, book.portfolio, book.scored, tariff, by_policy)
 
 
 def foresee(book: AuditedBook) -> list[NotTested]:
@@ -133,7 +151,7 @@ def _remedies(
         changes = tables_out.changes(book, tariff, prices, shown)
     with clock.step("second_audit"):
         again = _audit_again(book, fits, alternatives | _other_models(book)) if alternatives else Evidence()
-    advised = Evidence(facts={"recommendation": advice.fact})
+    advised = Evidence(facts={"recommendation": advice.fact, "remedy_rows": book.portfolio.rows})
     return gather([corrected.evidence, advised, choice.evidence, again, distances, changes]), prices, tariff
 
 

@@ -18,6 +18,7 @@ from fairaudit.models.interface import Scored
 from fairaudit.models.load import load_with_book
 from fairaudit.models.score import score_models
 from fairaudit.portfolio.book import Portfolio
+from fairaudit.portfolio.sampled import at_rows, first_policies, sampled
 from fairaudit.spec.schema import Spec
 from fairaudit.stats.arrays import Floats
 from fairaudit.stats.estimate import Estimate
@@ -55,6 +56,17 @@ class AuditedBook:
     def raw_gap(self, groups: Groups, price: Price) -> tuple[Floats, Estimate]:
         """Each group's mean of one of `prices`, and its ratio to the reference group's."""
         return self._raw_gaps[groups.name, price.name]
+
+    def first(self, rows: int) -> "AuditedBook":
+        """A random sample of about so many rows, or the book itself if it has no more."""
+        if self.portfolio.rows <= rows:
+            return self
+        kept = first_policies(self.portfolio, rows)
+        portfolio, whole = sampled(self.portfolio, kept), self.portfolio.rows
+        scored = at_rows(self.scored, kept, whole)
+        attributes = [group_by(portfolio, attribute) for attribute in portfolio.attributes.values()]
+        design, prices = design_for(portfolio, self.spec.seed), prices_for(self.spec, portfolio, scored)
+        return AuditedBook(self.spec, portfolio, design, attributes, scored, prices)
 
     def generator(self, step: str) -> np.random.Generator:
         """Each step draws its own numbers, so that leaving one out changes no other."""

@@ -1,6 +1,7 @@
 """Puts every blind price into rating tables, and says how near they come and what they change."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 from fairaudit.checks.book import AuditedBook
 from fairaudit.corrections.correct import Corrected
@@ -61,6 +62,17 @@ def tariff_for(
         charged = book.audited.name if book.paid is book.audited else CHARGED
         methods[LOADING] = TablesOut(loading.basis, loading.tabled.adjustments, charged)
     return Tariff(methods, direct, refit), gather(parts)
+
+
+def whole_book_prices(book: AuditedBook, tariff: Tariff) -> dict[str, Floats]:
+    """Each method's tables, made on a sample, put on every policy as `apply` would."""
+    starts, prices = {book.audited.name: book.audited.values, CHARGED: book.paid.values}, {}
+    if tariff.refit:
+        starts[REFIT] = tariff.refit.predict(book.design.codes)
+    for name, out in tariff.methods.items():
+        basis = replace(out.basis, portfolio=book.portfolio, _levels={})
+        prices[name] = starts[out.multiplies] * basis.multipliers(out.basis.from_audited(out.adjustments))
+    return prices
 
 
 def changes(
