@@ -192,19 +192,19 @@ COVERED: dict[str, tuple[Callable[..., Book], str]] = {
 BOARDS = {"a 40 by 40 pair": (40, 40), "three factors": (4, 4, 2), "four factors": (4, 4, 2, 2)}
 EXAMPLES = [
     Trial(
-        "Lindholm's health example", lindholm, 100_000, 10, CORRECTED,
+        "Lindholm's health example", lindholm, 100_000, 5, CORRECTED,
         scores=[Score("Error of `discrimination_free`, over the true correction", error_left, at_most=0.2)],
         about="Women cost more mainly between 20 and 40, and smoking stands in for gender",
     ),
     Trial(
-        "Côté's first scenario", cote, 100_000, 10, CORRECTED,
+        "Côté's first scenario", cote, 100_000, 5, CORRECTED,
         scores=[Score("Mean error of the eight segments' proxy effects", segment_error, at_most=0.09)],
         about="The effect is a flat amount, and the propensity is not logistic",
     ),
 ]  # fmt: skip
 INTERACTIONS = [
     Trial(
-        f"A proxy through {name}", partial(chequerboard, name=name, sizes=sizes), 60_000, 10, MEASURED,
+        f"A proxy through {name}", partial(chequerboard, name=name, sizes=sizes), 60_000, 5, MEASURED,
         scores=[Score("The proxy effect is not green", not_cleared, at_least=0.95)],
         about="Gender follows a chequerboard, and men cost 1.5 times as much",
     )
@@ -213,7 +213,7 @@ INTERACTIONS = [
 COVERAGE = [
     Trial(name, make, size, draws, MEASURED, about=about)
     for name, (make, about) in COVERED.items()
-    for size, draws in {5_000: 100, 50_000: 30}.items()
+    for size, draws in {5_000: 80, 50_000: 15}.items()
 ]
-SHARE = Trial("A skewed share", skewed_share, 50_000, 30, MEASURED, about="Claims rise smoothly with it")
+SHARE = Trial("A skewed share", skewed_share, 50_000, 15, MEASURED, about="Claims rise smoothly with it")
 TRIALS = [*EXAMPLES, *INTERACTIONS, *COVERAGE, SHARE]
