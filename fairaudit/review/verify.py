@@ -8,9 +8,9 @@ from typing import Any
 from fairaudit.pack.tables import as_csv
 from fairaudit.results.records import AuditResult
 
-# One machine repeats to the bit. Another may add in another order, and an amount of money that is nil but
-# for rounding is then the last bits of a price in thousands.
-RELATIVE, ABSOLUTE = 1e-9, 1e-10
+# One machine repeats to the bit. Another may add in another order, which moves a KL price by up to 1e-9 of
+# itself. A mean change in price is a small difference of such prices.
+RELATIVE, ABSOLUTE = 1e-7, 1e-8
 
 
 def _differing(place: str, stored: Any, again: Any) -> Iterator[str]:
