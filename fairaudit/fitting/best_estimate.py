@@ -181,7 +181,7 @@ def fit_best_estimate(cells: Cells, losses: Losses) -> BestEstimate:
     places = [np.arange(term.shape[1]) for term in terms]
     direct = [_average_effect(cells, *each) for each in enumerate(regression.fit([m == 0 for m in places]))]
     full = regression.fit([m >= 0 for m in places])
-    kept = [np.array([not k or f.p(k) < VARIES for k in m]) for f, m in zip(full, places, strict=True)]
+    kept = [np.array([not k or f.p(int(k)) < VARIES for k in m]) for f, m in zip(full, places, strict=True)]
 
     def with_pass_through(terms: list[Terms], chosen: list[Fitted]) -> list[Terms]:
         relativities = [t.fitted_relativity(f.coefficients) for t, f in zip(terms, chosen, strict=True)]

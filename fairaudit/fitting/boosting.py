@@ -1,6 +1,6 @@
 """LightGBM on what an additive fit leaves over: the interactions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -105,7 +105,7 @@ def boost(
     )
     lead_in = _lead_in(matrix[train], nominal, y[train], weight[train], start[train], objective)
     allowed = (lead_in + [[1.0] * matrix.shape[1]] * ROUNDS)[:ROUNDS]
-    callbacks = [
+    callbacks: list[Callable[..., None]] = [
         lightgbm.reset_parameter(feature_contri=allowed),
         lightgbm.early_stopping(PATIENCE + len(lead_in), verbose=False),
     ]

@@ -55,8 +55,10 @@ class Cells:
     @property
     def mean_base(self) -> Floats:
         """That of its price band, for an empty cell."""
-        by_band = (each.reshape(-1, self.bands).sum(axis=0) for each in (self.base_total, self.exposure))
-        bands = np.resize(divide(*by_band, 1), self.size)
+        paid, covered = (
+            each.reshape(-1, self.bands).sum(axis=0) for each in (self.base_total, self.exposure)
+        )
+        bands = np.resize(divide(paid, covered, 1), self.size)
         return np.where(self.exposure > 0, divide(self.base_total, self.exposure), bands)
 
     def member(self, attribute: int) -> Floats:

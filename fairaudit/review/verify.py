@@ -10,7 +10,7 @@ from fairaudit.results.records import AuditResult
 
 # One machine repeats to the bit. Another may add in another order, which moves a KL price by up to 1e-9 of
 # itself. A mean change in price is a small difference of such prices.
-RELATIVE, ABSOLUTE = 1e-7, 1e-8
+RELATIVE, ABSOLUTE = 1e-8, 1e-8
 
 
 def _differing(place: str, stored: Any, again: Any) -> Iterator[str]:

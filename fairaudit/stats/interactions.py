@@ -50,7 +50,7 @@ def _merge(codes: Codes, shape: tuple[int, bool], weight: Floats, order: int) ->
         place = ((mass.cumsum() - mass / 2) / mass.sum() * most + TIE).astype(np.intp)
     else:
         place = np.argsort(np.argsort(-rounded(mass), kind="stable"))
-    return np.minimum(place, min(most, np.count_nonzero(mass)) - 1)
+    return np.minimum(place, min(most, int(np.count_nonzero(mass))) - 1)
 
 
 class _Residuals:

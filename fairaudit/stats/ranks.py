@@ -1,7 +1,6 @@
 """Weighted ranks and quantiles, and the lift that follows from them."""
 
 from collections.abc import Iterable
-from functools import reduce
 
 import numpy as np
 
@@ -173,4 +172,7 @@ def group_unfairness(means: Iterable[Floats]) -> Floats:
     >>> group_unfairness([np.array([400.0, 500]), np.array([300.0, 400, 350])])
     array(0.25)
     """
-    return np.asarray(reduce(np.fmax, (1 - disparate_impact(each) for each in means), np.float64(0)))
+    worst = np.zeros(())
+    for each in means:
+        worst = np.fmax(worst, 1 - disparate_impact(each))
+    return np.asarray(worst)
