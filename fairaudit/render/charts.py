@@ -66,7 +66,7 @@ class Charts:
 
     def _fills(self, names: Iterable[Any]) -> dict[Any, Look]:
         solid, striped = Look(self.colour, self.colour), Look(self.accent, self.accent, hatched=True)
-        return dict(zip(names, cycle([solid, striped, Look(WHITE, GREY), Look(SILVER, SILVER)])))
+        return dict(zip(names, cycle([solid, striped, Look(PALE, self.colour), Look(SILVER, SILVER)])))
 
     def intervals(
         self, name: str, points: Sequence[Point], axis: str, unit: str, threshold: float | None = None
@@ -122,7 +122,7 @@ class Charts:
             for label in dict.fromkeys(part["label"] for part in parts)
         }
         totals = {label: sum(part["value"] for part in own) for label, own in bars.items()}
-        pitch = 26 if len(bars) <= 4 else 17  # page one has room for only so much
+        pitch = 28 if len(bars) <= 4 else 17  # page one has room for only so much
         middles, left = axes.rows(canvas, [(None, label) for label in bars], pitch, 150, 9.3, bold=True)
         figures = max((width(shown(total), 11, True) for total in totals.values()), default=0)
         x = Scale((0, max(totals.values(), default=0) or 1), (left, WIDTH - figures - 8))
@@ -190,7 +190,8 @@ class Charts:
         fills, each = self._fills(series), 0.8 / max(len(series), 1)
         axes.legend(canvas, list(fills.items()))
         [(room, down)] = axes.panels(canvas, [axis], 90)
-        y, room = axes.axis_beside(canvas, extent(_ends(points), from_nil=True), room, down, shown)
+        heights = extent((point["value"] for point in points), from_nil=True)
+        y, room = axes.axis_beside(canvas, heights, room, down, shown)
         x = axes.columns(canvas, labels, room, down[1])
         for k, (key, own) in enumerate(series.items()):
             for point in own:
@@ -250,7 +251,7 @@ class Charts:
         canvas, cloud, looks = Canvas(), Look(SILVER, "none", "diamond", 1.3), self._roles(marked)
         drawn = [*((row, cloud) for row in front), *zip((p["row"] for p in marked), looks, strict=True)]
         shown = {column: self._format("number" if column == "gini" else "percent") for column in axes_names}
-        spans = {column: extent(getattr(row, column) for row, _ in drawn) for column in axes_names}
+        spans = {key: extent((getattr(row, key) for row, _ in drawn), key != "gini") for key in axes_names}
         pairs = list(combinations(axes_names, 2))
         places = axes.panels(canvas, [axes_names[up] for up, _ in pairs], 125)
         for (up, across), (room, down) in zip(pairs, places, strict=True):

@@ -10,18 +10,22 @@ import pickle
 import signal
 import subprocess
 import sys
+import tempfile
 import traceback
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, nullcontext, suppress
+from functools import partial
 from queue import SimpleQueue
+from shutil import rmtree
 from threading import Thread
 from typing import Any, BinaryIO, Self, TypeVar
 
 from fairaudit.errors import MachineError
+from fairaudit.files.termination import cleaned_up
 
 T = TypeVar("T")
-START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
+START = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import serve; serve(sys.argv[1])"
 
 
 class Worker:
@@ -29,25 +33,37 @@ class Worker:
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
-        self._calls = ThreadPoolExecutor(1)
+        self._calls, self._ending = ThreadPoolExecutor(1), ExitStack()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._process:
-            self._process.kill()
-            self._calls.shutdown(cancel_futures=True)
-            with suppress(OSError), self._process:  # closes the pipes, where a request may lie unsent
-                pass
+        self._ending.close()
+        self._calls.shutdown(cancel_futures=True)
+        with suppress(OSError), self._process or nullcontext():  # closes the pipes, with whatever lies unsent
+            pass
 
-    def submit(self, function: Callable[..., T], *arguments: Any) -> "Future[T]":
-        self._process = self._process or subprocess.Popen(
-            [sys.executable, "-c", START, *map(str, sys.path)],
+    def _start(self) -> None:
+        """It has a temporary folder of its own, since WeasyPrint unpacks a firm's fonts to disk."""
+        scratch = tempfile.mkdtemp(prefix="fairaudit-")
+        self._ending.enter_context(cleaned_up(partial(self._end, scratch)))
+        self._process = subprocess.Popen(
+            [sys.executable, "-c", START, scratch, *map(str, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,  # the font libraries' chatter would break a JSON log
         )
+
+    def _end(self, scratch: str) -> None:
+        if self._process:
+            self._process.kill()
+            self._process.wait()
+        rmtree(scratch, ignore_errors=True)
+
+    def submit(self, function: Callable[..., T], *arguments: Any) -> "Future[T]":
+        if not self._process:
+            self._start()
         return self._calls.submit(self._call, pickle.dumps((function, arguments)))
 
     def _call(self, request: bytes) -> Any:
@@ -80,16 +96,18 @@ def _answer(request: bytes) -> bytes:
         return pickle.dumps((None, RuntimeError(trace)))
 
 
-def _listen(requests: BinaryIO, queue: "SimpleQueue[bytes]") -> None:
-    """However the parent ends, its end of the pipe closes."""
+def _listen(requests: BinaryIO, queue: "SimpleQueue[bytes]", scratch: str) -> None:
+    """Even a parent that is killed outright closes its end of the pipe."""
     try:
         while True:
             queue.put(pickle.load(requests))
     finally:
+        rmtree(scratch, ignore_errors=True)
         os._exit(0)
 
 
-def serve() -> None:
+def serve(scratch: str) -> None:
+    tempfile.tempdir = scratch
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     gc.disable()  # layout makes millions of lasting objects, and this process is short-lived
     # The pipes move aside, so that no library prints into one, or waits on the other as it loads.
@@ -97,7 +115,7 @@ def serve() -> None:
     for standard in (0, 1):
         os.dup2(os.open(os.devnull, os.O_RDWR), standard)
     queue: SimpleQueue[bytes] = SimpleQueue()
-    Thread(target=_listen, args=(requests, queue), daemon=True).start()
+    Thread(target=_listen, args=(requests, queue, scratch), daemon=True).start()
     while True:
         pickle.dump(_answer(queue.get()), answers)
         answers.flush()

@@ -13,10 +13,11 @@ from fairaudit.render.worker import Worker
 
 # With no main guard. The second process holds a named pipe open for as long as it lives.
 SCRIPT = """
-import os, sys, time
+import os, sys, tempfile, time
 from fairaudit.render.worker import Worker
 with Worker() as worker:
     worker.submit(os.open, sys.argv[1], os.O_WRONLY).result()
+    worker.submit(tempfile.mkstemp).result()
     worker.submit(time.sleep, 600)
     print("ready", flush=True)
     input()
@@ -41,13 +42,14 @@ def test_its_death_is_reported_and_not_waited_for():
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a named pipe")
 @pytest.mark.parametrize("ending", ["terminate", "kill", "error"])
-def test_it_ends_with_its_parent_even_when_busy(tmp_path, ending):
+def test_it_ends_with_its_parent_even_when_busy_and_leaves_no_file(tmp_path, ending):
     (tmp_path / "script.py").write_text(SCRIPT)
     os.mkfifo(tmp_path / "pipe")
     command = [sys.executable, tmp_path / "script.py", tmp_path / "pipe"]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    env = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
+    env = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2]), "TMPDIR": str(tmp_path)}
     with subprocess.Popen(command, env=env, **pipes) as parent, open(tmp_path / "pipe", "rb") as held:
         assert parent.stdout.readline() == b"ready\n"
         parent.stdin.close() if ending == "error" else getattr(parent, ending)()
         assert select.select([held], [], [], 60)[0] and held.read() == b""
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["pipe", "script.py"]
