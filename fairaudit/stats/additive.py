@@ -32,6 +32,9 @@ LEAST_NOISE = 0.01
 # the residual variance, or leaves under EXACT, which is 0.001% of the price.
 SETTLED_VARIANCE, EXACT = 0.005, 1e-10
 SWEEPS = 100
+# Newton's step overshoots where a rate is far from its start, or a group is all but absent. So a step in the
+# linear predictor is held to this, which is halved whenever a sweep has made the fit worse.
+LONGEST_STEP = 2.5
 GRID = np.r_[0, 10.0 ** np.arange(-2, 13, 0.5)]  # prior variance, over that of a typical level's mean
 
 
@@ -137,7 +140,7 @@ def fit_additive(
     order = np.argsort([size for size, _ in shapes], kind="stable")
     units = len(y) if unit is None else int(np.count_nonzero(np.diff(unit))) + 1
     freedom, linear, settled = 0.0, np.full(len(y), intercept), np.inf
-    least = 0.0
+    least, misfit, longest = 0.0, np.inf, np.inf if family == "normal" else LONGEST_STEP
     for _ in range(SWEEPS):
         if family == "normal":
             fitted, curvature = linear, weight
@@ -146,12 +149,20 @@ def fit_additive(
         else:
             fitted = expit(linear)
             curvature = weight * np.maximum(fitted * (1 - fitted), 1e-3 * min(mean, 1 - mean) + 1e-12)
+        if family != "normal":
+            cumulant = fitted if family == "poisson" else np.logaddexp(0, linear)
+            before, misfit = misfit, float(weight @ (cumulant - y * linear))
+            longest /= 2 if misfit > before else 1
         gradient = weight * (y - fitted)
         residual = gradient if unit is None else totals(unit, gradient)
         dispersion = max(residual @ residual / curvature.sum() / max(1 - freedom / units, 0.02), 1e-12)
         if family == "normal" and not EXACT < dispersion < (1 - SETTLED_VARIANCE) * settled:
             break
-        settled, freedom, level = dispersion, 0.0, gradient.sum() / curvature.sum()
+        settled, freedom, level = (
+            dispersion,
+            0.0,
+            np.clip(gradient.sum() / curvature.sum(), -longest, longest),
+        )
         intercept += level
         moved, gained = order[0], 0.0
         change = np.full(shapes[moved][0], level)
@@ -161,8 +172,8 @@ def fit_additive(
             score, information = sums.T / dispersion
             effect, spent = shrink(information, score + information * effects[j], shapes[j][1])
             moved, change, freedom = j, effect - effects[j], freedom + spent
-            if family != "normal":  # Newton's step overshoots where a rate is far from its start
-                change = np.where(change > 0, np.log1p(abs(change)), change).clip(-2.5, 2.5)
+            if family != "normal":
+                change = np.where(change > 0, np.log1p(abs(change)), change).clip(-longest, longest)
             effects[j], gained = effects[j] + change, gained + change @ (2 * score - information * change)
         linear += change.take(codes[moved])
         least = least or LEAST_NOISE * dispersion
