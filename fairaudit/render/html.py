@@ -33,6 +33,14 @@ def _text(inline: Token) -> str:
     return "".join(child.content for child in inline.children or [])
 
 
+def _lead_with_spaces(children: list[Token]) -> None:
+    """Where only the space before bold text overflows a line, WeasyPrint ends that line after one word."""
+    for before, opening, bold in zip(children, children[1:], children[2:], strict=False):
+        plain = opening.type == "strong_open" and not opening.attrs and before.type == bold.type == "text"
+        if plain and before.content.endswith(" "):
+            before.content, bold.content = before.content[:-1], f" {bold.content}"
+
+
 def _dress(
     opening: Token, inline: Token, files: Mapping[str, bytes], descriptions: Mapping[str, str]
 ) -> None:
@@ -49,6 +57,7 @@ def _dress(
                 Token("text", "", 0, content=f" {descriptions[name]}."),
             ]
             opening.attrSet("class", "figure")
+    _lead_with_spaces(children)
     text = _text(inline)
     if opening.type == "paragraph_open" and children and children[0].type == "strong_open":
         kind = "caption" if re.match(r"Table \d", text) else "verdict" if text[:1] in STATUS_MARKS else "lead"

@@ -1,11 +1,15 @@
 """The PDF as an archive takes it, and text that it cannot draw."""
 
+import io
+
 import polars as pl
 import pytest
 from pypdf import PdfReader
 
 import fairaudit
 from fairaudit.errors import InputError
+from fairaudit.render.html import to_page
+from fairaudit.render.pdf import load_weasyprint
 from tests.runs import small_book, small_spec, snapshot
 
 NO_FONT_HAS = "\U0010fffd"  # the last letter for private use
@@ -51,3 +55,13 @@ def test_text_found_only_in_print_names_its_key_and_leaves_the_earlier_pack(tmp_
     with pytest.raises(InputError, match=r"labels\.current.*U\+10FFFD"):
         run(pack, labels=labels)
     assert snapshot(pack) == before
+
+
+def test_a_line_is_never_cut_short_before_a_bold_figure():
+    line = to_page("The most deprived 2% of areas pay **£62** a year more.", {}, {}, True).body
+    html = "".join(
+        f'<div style="font:9pt sans-serif;width:{width}px">{line}</div>' for width in range(160, 260)
+    )
+    pages = PdfReader(io.BytesIO(load_weasyprint().HTML(string=html).write_pdf())).pages
+    starts = [text for page in pages for text in page.extract_text().splitlines() if text.startswith("The")]
+    assert len(starts) == 100 and all("deprived" in text for text in starts)
