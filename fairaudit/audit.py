@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 from threadpoolctl import threadpool_limits
 
+from fairaudit.ahead import working_ahead
 from fairaudit.checks import direct_use, gaps, outcomes, proxies, renewal, sensitivity
 from fairaudit.checks.areas import local_authorities
 from fairaudit.checks.book import AuditedBook, load_book
@@ -76,15 +77,16 @@ def run_audit(
     stages, clock = with_prerequisites(only), clock or Clock()
     book = load_book(spec, frame, allow_pickle, clock)
     on_groups({groups.name: groups.attribute.labels for groups in book.attributes})
-    fits = Fits(book)
-    measured = measure(book, fits, stages, clock)
-    with clock.step("findings"):
-        findings = _judge(book, measured)
-        diagnosed = _diagnose(book, measured, findings)
-    part = book.first(REMEDY_ROWS) if "correction" in stages else book
-    remedies, prices, tariff = _remedies(
-        part, fits if part is book else Fits(part), findings, diagnosed, stages, clock
-    )
+    with working_ahead(book.portfolio.rows) as ahead:
+        fits = Fits(book, ahead)
+        measured = measure(book, fits, stages, clock)
+        with clock.step("findings"):
+            findings = _judge(book, measured)
+            diagnosed = _diagnose(book, measured, findings)
+        part = book.first(REMEDY_ROWS) if "correction" in stages else book
+        remedies, prices, tariff = _remedies(
+            part, fits if part is book else Fits(part, ahead), findings, diagnosed, stages, clock
+        )
     result = _publish(book, findings, gather([diagnosed, remedies]))
 
     def by_policy() -> dict[str, Floats]:
@@ -151,8 +153,10 @@ def _remedies(
         changes = tables_out.changes(book, tariff, prices, shown)
     with clock.step("second_audit"):
         again = _audit_again(book, fits, alternatives | _other_models(book)) if alternatives else Evidence()
+    with clock.step("correction"):
+        correcting = gather([corrected.evidence, *(ladder() for ladder in corrected.ladders)])
     advised = Evidence(facts={"recommendation": advice.fact, "remedy_rows": book.portfolio.rows})
-    return gather([corrected.evidence, advised, choice.evidence, again, distances, changes]), prices, tariff
+    return gather([correcting, advised, choice.evidence, again, distances, changes]), prices, tariff
 
 
 def _other_models(book: AuditedBook) -> dict[str, Alternative]:

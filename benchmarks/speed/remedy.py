@@ -61,8 +61,12 @@ def with_ladder(folder: Path, small: int = 50_000, large: int = 1_000_000) -> It
 
     def seconds(policies: int) -> float:
         book = _book(folder, policies)
-        work = lambda: least_change(book, basis_for(book, book.audited.values), findings)  # noqa: E731
-        assert work().evidence.tables["ladder"].height == 8
+
+        def work() -> int:
+            remedy = least_change(book, basis_for(book, book.audited.values), findings)
+            return sum(ladder().tables["ladder"].height for ladder in remedy.ladders)
+
+        assert work() == 8
         return median(repeat(work, number=1, repeat=3))
 
     first, second = seconds(small), seconds(large)

@@ -1,9 +1,10 @@
 """Runs the stages that measure the firm's prices, and keeps the fits that the corrections build on."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 
+from fairaudit.ahead import Ahead
 from fairaudit.checks.areas import areas
 from fairaudit.checks.book import AuditedBook
 from fairaudit.checks.direct_use import DirectUse, direct_use, fit_direct_use, is_open
@@ -36,6 +37,23 @@ class Fits:
     """The fits that several stages share. Each is made once, by the first stage to ask for it."""
 
     book: AuditedBook
+    ahead: Ahead = field(default_factory=Ahead)
+
+    def begin(self, stages: Collection[str]) -> None:
+        """Sets off the fits that rest on no other."""
+        if "proxies" in stages:
+            _ = self._propensities
+        if "sensitivity" in stages:
+            _ = self._propensities, self._neighbours
+
+    @cached_property
+    def _propensities(self) -> dict[str, Callable[[], Predictability | None]]:
+        book = self.book
+        return {g.name: self.ahead.begin(partial(fit_propensity, book.design, g)) for g in book.attributes}
+
+    @cached_property
+    def _neighbours(self) -> Callable[[], tuple[Codes, Codes, Floats] | None]:
+        return self.ahead.begin(partial(near_neighbours, self.book.portfolio, tuple(self.book.design.codes)))
 
     @cached_property
     def sample(self) -> Sample:
@@ -57,7 +75,7 @@ class Fits:
 
     @cached_property
     def predictability(self) -> dict[str, Predictability]:
-        return {g.name: found for g in self.book.attributes if (found := fit_propensity(self.book.design, g))}
+        return {name: found for name, fit in self._propensities.items() if (found := fit())}
 
     @cached_property
     def audited(self) -> Scored:
@@ -76,9 +94,9 @@ class Fits:
     def sensitivity(self) -> Sensitivity:
         return sensitivity(self.book, self.base, self.predictability)
 
-    @cached_property
+    @property
     def neighbours(self) -> tuple[Codes, Codes, Floats] | None:
-        return near_neighbours(self.book.portfolio, tuple(self.book.design.codes))
+        return self._neighbours()
 
 
 def _outcomes(book: AuditedBook, fits: Fits) -> list[Evidence]:
@@ -87,11 +105,12 @@ def _outcomes(book: AuditedBook, fits: Fits) -> list[Evidence]:
 
 
 def _proxies(book: AuditedBook, fits: Fits) -> list[Evidence]:
+    splits = fits.ahead.begin(partial(premium_splits, book, list(fits.direct.followed(book, book.paid.name))))
     return [
         direct_use(book, fits.direct),
         fits.segments.evidence,
         proxies(book, fits.explanation, fits.predictability),
-        premium_splits(book, list(fits.direct.followed(book, book.paid.name))),
+        splits(),
     ]
 
 
@@ -112,6 +131,7 @@ MEASURING = {"outcomes": _outcomes, "proxies": _proxies, "sensitivity": _sensiti
 
 
 def measure(book: AuditedBook, fits: Fits, stages: Collection[str], clock: Clock) -> Evidence:
+    fits.begin(stages)
     parts = [scope(book.portfolio, book.design, book.attributes, book.scored, book.prices)]
     parts.append(untested(*(NotTested(stage, Reason.not_run) for stage in STAGES if stage not in stages)))
     for stage, run in MEASURING.items():

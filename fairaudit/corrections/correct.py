@@ -1,6 +1,6 @@
 """The correction stage: makes every alternative price that the book allows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -29,6 +29,7 @@ class Corrected:
     prices: dict[str, Correction] = field(default_factory=dict)
     basis: RatingBasis | None = None  # of every price that is a table
     loading: Remedy | None = None  # corrects the premium, and so is no alternative to the audited price
+    ladders: Sequence[Callable[[], Evidence]] = ()  # begun on the second thread
 
     def moving(self, audited: Floats) -> list[str]:
         """The corrections that change any price."""
@@ -66,9 +67,10 @@ def correct(book: AuditedBook, fits: Fits, findings: pl.DataFrame) -> Corrected:
         foreseen,
         factor_drops(basis, named, flagged_factors(findings), book.audited),
     ]
-    prices, loading = {}, None
+    prices, loading, ladders = {}, None, []
     if book.design.blind:
         remedy, loading = least_change(book, basis, findings), least_change_to_loading(book, findings)
+        ladders = [fits.ahead.begin(each) for each in remedy.ladders + (loading.ladders if loading else [])]
         prices[LEAST_CHANGE] = Correction.of(remedy.tabled)
         parts += [remedy.evidence, loading.evidence if loading else Evidence()]
         if fits.audited.flips:
@@ -77,7 +79,7 @@ def correct(book: AuditedBook, fits: Fits, findings: pl.DataFrame) -> Corrected:
         prices |= {CORRECTIONS[name].name: each for name, each in some.items()}
         parts.append(evidence)
     prices |= {name: Correction.of(tabled) for name, tabled in what_ifs.items()}
-    return Corrected(gather(parts), prices, basis, loading)
+    return Corrected(gather(parts), prices, basis, loading, ladders)
 
 
 def _estimated(

@@ -1,6 +1,7 @@
 """What it costs to close a quarter, a half, three quarters and all of each flagged gap."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -9,7 +10,7 @@ from fairaudit.corrections.gap_closing import GapProblem
 from fairaudit.corrections.impact import Impact
 from fairaudit.experience.groups import Groups
 from fairaudit.experience.prices import Price
-from fairaudit.results.records import table
+from fairaudit.results.records import Evidence, gather, table
 from fairaudit.stats.arrays import Flags, Floats, divide, totals
 
 STEPS = (0.25, 0.5, 0.75, 1.0)
@@ -56,13 +57,16 @@ def _rungs(
         )
 
 
-def ladder(
-    problem: GapProblem, flagged: Flags, limit: Floats, impact: Impact, paid: Price
-) -> pl.DataFrame | None:
-    """Closes one attribute's `flagged` gaps at a time, while every other gap stays within its `limit`."""
-    rows = [
-        row
-        for name in dict.fromkeys(problem.names[flagged])
-        for row in _rungs(problem, flagged & (problem.names == name), limit, impact, paid)
-    ]
-    return pl.concat(rows) if rows else None
+def ladders(
+    name: str, problem: GapProblem, flagged: Flags, limit: Floats, impact: Impact, paid: Price
+) -> list[Callable[[], Evidence]]:
+    """For each attribute, the work of closing its `flagged` gaps while the rest stay within their `limit`.
+
+    Each gives its rows of the table `name`. No price rests on them, so they are left for a spare core.
+    """
+
+    def ladder(attribute: str) -> Evidence:
+        rungs = _rungs(problem, flagged & (problem.names == attribute), limit, impact, paid)
+        return gather(Evidence({name: rung}) for rung in rungs)
+
+    return [partial(ladder, attribute) for attribute in dict.fromkeys(problem.names[flagged])]

@@ -1,6 +1,6 @@
 """The least-change tariff: which gaps to close and how far, with which tables, and what was reached."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +10,7 @@ from fairaudit.checks.book import AuditedBook
 from fairaudit.checks.tails import with_tail
 from fairaudit.corrections.gap_closing import ALLOWANCE, Closed, GapProblem
 from fairaudit.corrections.impact import Impact
-from fairaudit.corrections.ladder import ladder
+from fairaudit.corrections.ladder import ladders
 from fairaudit.corrections.rating_basis import RatingBasis, Tabled, book_basis
 from fairaudit.experience.groups import Groups, group_by
 from fairaudit.experience.prices import Price
@@ -32,6 +32,7 @@ class Remedy:
     basis: RatingBasis
     tabled: Tabled
     evidence: Evidence
+    ladders: list[Callable[[], Evidence]]  # yet to be worked out
 
 
 @dataclass(frozen=True)
@@ -143,7 +144,8 @@ def _remedy(
     others = replace(every, factors=[name for name in open_to_change if name not in named])
     # The ladder is the record of what was possible, so the firm's choice of tables does not narrow it.
     wider = [name for name in open_to_change if name in named or name in usual]
-    rungs = ladder(
+    rungs = ladders(
+        "ladder" if method == LEAST_CHANGE else "loading_ladder",
         problem if wider == named else replace(every, factors=wider),
         aims.flagged,
         aims.limit,
@@ -156,9 +158,8 @@ def _remedy(
         "could_help": _carriers(others, ~np.isnan(closed.nearest), amber),
         "ladder_factors": wider,
     }
-    steps = {} if rungs is None else {"ladder" if method == LEAST_CHANGE else "loading_ladder": rungs}
-    evidence = gather([_report(method, problem, aims, closed), Evidence(steps, {method: facts})])
-    return Remedy(basis, closed.tabled, evidence)
+    evidence = gather([_report(method, problem, aims, closed), Evidence(facts={method: facts})])
+    return Remedy(basis, closed.tabled, evidence, rungs)
 
 
 def _flagged(findings: pl.DataFrame, check: str, price: Price) -> list[str]:
