@@ -2,11 +2,12 @@
 
 import zlib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from fairaudit.clock import Clock
 from fairaudit.experience.groups import Groups, group_by
@@ -18,6 +19,7 @@ from fairaudit.models.interface import Scored
 from fairaudit.models.load import load_with_book
 from fairaudit.models.score import score_models
 from fairaudit.portfolio.book import Portfolio
+from fairaudit.portfolio.columns import spent_columns
 from fairaudit.portfolio.sampled import at_rows, first_policies, sampled
 from fairaudit.spec.schema import Spec
 from fairaudit.stats.arrays import Floats
@@ -88,4 +90,8 @@ def load_book(
         attributes = [group_by(portfolio, attribute) for attribute in portfolio.attributes.values()]
     with clock.step("models"):
         scored = score_models(spec, models, portfolio, fit(spec, portfolio, design))
+        spent = spent_columns(spec, {name: each.model.inputs for name, each in scored.items()})
+        portfolio = replace(
+            portfolio, frame=pl.DataFrame([c for c in portfolio.frame if c.name not in spent])
+        )
         return AuditedBook(spec, portfolio, design, attributes, scored, prices_for(spec, portfolio, scored))

@@ -59,7 +59,7 @@ def make_attribute(
     codes = dense[codes]
     has_unknown = bool(weights[-1])
 
-    values = None if kind == "category" else series.to_numpy(writable=True)
+    values = None if kind == "category" else series.to_numpy()
     examples: list[Any] = list(labels)
     if values is not None:
         examples = [float(np.quantile(values[codes == n], 0.5, method="lower")) for n in range(len(known))]

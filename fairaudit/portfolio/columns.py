@@ -9,6 +9,7 @@ from fairaudit.spec.schema import Key, Spec
 # A column with several roles is typed by the one that comes first here.
 Role = Literal["id", "number", "measure", "flag", "date", "label", "area", "content"]
 ROLES = get_args(Role)
+ENCODED = ("id", "exposure", "claim_count", "claim_amount", "cluster", "postcode")  # keys of the spec
 AUTHORITY = "local_authority"  # a column that `geography` adds, where its files name them
 
 
@@ -25,6 +26,18 @@ def needed_columns(spec: Spec, model_inputs: Mapping[str, Sequence[str]]) -> dic
         if need.column is not None:
             needed.setdefault(need.column, need)
     return dict(sorted(needed.items()))
+
+
+def spent_columns(spec: Spec, model_inputs: Mapping[str, Sequence[str]]) -> set[str]:
+    """Those that are held as arrays once the book is loaded, and that nothing reads by name again."""
+    needs = [need for need in _needs(spec, model_inputs) if need.column]
+    # The user names the attributes and models, so their keys can read like ours.
+    ours = [
+        need
+        for need in needs
+        if need.key[-1] in ENCODED and need.key[:-1] not in (("models",), ("protected",))
+    ]
+    return {str(need.column) for need in ours} - {need.column for need in needs if need not in ours}
 
 
 def added_columns(spec: Spec) -> list[str]:

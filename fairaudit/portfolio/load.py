@@ -66,7 +66,9 @@ def load_portfolio(
         audited.frame, {name for names in inputs.values() for name in names}
     )
     policy = _renumbered(audited.policy)
-    measures = {each.name: each.fill_null(0.0).to_numpy(writable=True) for each in audited.measures}
+    measures = {
+        each.name: each.fill_null(0.0).to_numpy(writable=each.name != "premium") for each in audited.measures
+    }
     facts["development"] = {
         role: float(v.sum() - measures[role].sum()) for role, v in claims.ultimate.items()
     }

@@ -22,7 +22,12 @@ def chunks(rows: int) -> Iterator[slice]:
 
 def totals(codes: Codes, values: Floats, size: int = 0) -> Floats:
     """The sum of `values` at each level."""
-    return np.asarray(np.bincount(codes, values, size), dtype=np.float64)
+    if len(codes) <= 8 * CHUNK or not 0 < size <= CHUNK // 8:
+        return np.asarray(np.bincount(codes, values, size), dtype=np.float64)
+    # bincount first copies its codes as 64-bit integers, and that is quicker a piece at a time.
+    parts = [np.bincount(codes[rows], values[rows], size) for rows in chunks(len(codes))]
+    width = max(map(len, parts))
+    return np.sum([np.pad(part, (0, width - len(part))) for part in parts], axis=0)
 
 
 def cross(first: Codes, second: Codes, second_size: int) -> Codes:
