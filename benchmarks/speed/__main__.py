@@ -35,11 +35,9 @@ def _cost(timing: Timing) -> str:
 def _targets(folder: Path, peer: Path) -> list[str]:
     rows = chain(
         targets.small_book(folder, peer),
-        targets.large_books(folder, peer),
+        targets.large_book(folder, peer),
         targets.stacked_book(folder),
-        targets.proxy_screen(folder, peer),
-        targets.kl_solver(),
-        targets.model_file(folder),
+        targets.more_levels(folder),
         targets.start_up(folder),
         targets.postcode_join() if paths.DATA.exists() else [],
     )
@@ -73,7 +71,9 @@ def _paths(folder: Path) -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["targets", "remedy", "paths"], help="time one table alone")
+    parser.add_argument(
+        "--only", choices=["targets", "front", "huge", "remedy", "paths"], help="time one table alone"
+    )
     parser.add_argument("--cvxpy-python", type=Path, help="a Python that has cvxpy (default: install it)")
     add_peer_option(parser)
     options = parser.parse_args()
@@ -82,6 +82,8 @@ def main() -> None:
         run(write_spec(saved_book(folder, 5_000)))  # compiles what a first run would
         tables = {
             "targets": lambda: _targets(folder, peer_python(options.peer_python)),
+            "front": lambda: _table(targets.front(folder, peer_python(options.peer_python))),
+            "huge": lambda: _table(targets.huge_books(folder)),
             "remedy": lambda: _remedy(folder, options.cvxpy_python),
             "paths": lambda: _paths(folder),
         }

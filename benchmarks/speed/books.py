@@ -18,17 +18,21 @@ ATTRIBUTES: dict[str, dict[str, Any]] = {
 CANDIDATES = ("current", "milder", "blind")
 FACTORS = [f"f{j}" for j in range(12)]
 POSTCODES = 1_500
+PART = 2_000_000  # policies; a larger book is made and saved in parts
 
 
 def make_book(
-    policies: int, factors: int = 12, widest: int = 0, prices: int = 3, seed: int = 1
+    policies: int, factors: int = 12, widest: int = 0, prices: int = 3, seed: int = 1, first: int = 0
 ) -> pl.DataFrame:
-    """Half the factors are labels and half numbers. The first two go with sex and the area share."""
-    rng = np.random.default_rng(seed)
+    """Half the factors are labels and half numbers. The first two go with sex and the area share.
+
+    Parts of one book share a `seed`, and differ in their `first` id.
+    """
+    rng, market = np.random.default_rng([seed, first]), np.random.default_rng([seed, 1, 1])
     male, area = rng.random(policies) < 0.55, rng.integers(0, 5000, policies)
-    share = rng.beta(1.2, 5, 5000)[area]
+    share = market.beta(1.2, 5, 5000)[area]
     book = {
-        "id": pl.Series(rng.permutation(policies)),
+        "id": pl.Series(first + rng.permutation(policies)),
         "sex": _labels(["F", "M"], male),
         "area": pl.Series(area),
         "area_share": pl.Series(share.round(4)),
@@ -42,7 +46,7 @@ def make_book(
         size = widest if widest and j == 1 else LEVELS[j // 2 % len(LEVELS)] if j % 2 else 40 + 30 * j
         code = np.minimum((size / (1 + np.exp(-1.5 * (latent - latent.mean())))).astype(int), size - 1)
         effect = np.linspace(-1, 1, size) * (0.2 if j < 2 else 0.9 / np.sqrt(factors))
-        effect += rng.normal(0, 0.03, size) * (j % 2)
+        effect += market.normal(0, 0.03, size) * (j % 2)
         part = proxying if j < 2 else rest
         part += effect[code]
         book[f"f{j}"] = _labels([f"L{k}" for k in range(size)], code) if j % 2 else pl.Series(code)
@@ -61,7 +65,13 @@ def make_book(
 
 def saved_book(folder: Path, policies: int, **shape: int) -> Path:
     path = folder / f"book{policies}{''.join(f'_{key}{value}' for key, value in shape.items())}.parquet"
-    if not path.exists():
+    if policies > PART and not path.exists():
+        path.mkdir()
+        for first in range(0, policies, PART):
+            make_book(min(PART, policies - first), first=first, **shape).write_parquet(
+                path / f"{first}.parquet"
+            )
+    elif not path.exists():
         make_book(policies, **shape).write_parquet(path)
     return path
 

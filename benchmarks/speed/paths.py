@@ -3,40 +3,36 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import catboost
 import lightgbm
 import numpy as np
 import polars as pl
-import skops.io
-import xgboost
-from sklearn.compose import make_column_transformer
-from sklearn.linear_model import PoissonRegressor
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+import xlsxwriter
 
-from benchmarks.speed.books import CANDIDATES, FACTORS, make_book, saved_book, write_spec
+from benchmarks.geography import FILES
+from benchmarks.speed.books import (
+    CANDIDATES,
+    FACTORS,
+    full_spec,
+    make_book,
+    saved_book,
+    write_spec,
+    write_stack,
+)
 from benchmarks.speed.timing import Timing, command, pack_of, run
+from fairaudit.spec.paths import map_paths
+from fairaudit.spec.schema import GeographySpec
 
 SIZES = (50_000, 500_000)
 DATA = Path(__file__).resolve().parents[3] / "shared/data/books"
-LABELS, NUMBERS = FACTORS[1::2], FACTORS[::2]
+LABELS = FACTORS[1::2]
 
 
 def _models(folder: Path) -> dict[str, dict[str, str]]:
-    """A model of about 100 trees in each format, a linear pipeline and a rating table."""
+    """A model of 100 trees, and a rating workbook."""
     book = make_book(100_000, seed=2)
     table, price = book.select(FACTORS).to_pandas(), book["current"].to_numpy()
     lightgbm.LGBMRegressor(objective="poisson", verbosity=-1).fit(table, price).booster_.save_model(
         folder / "m.txt"
-    )
-    xgboost.XGBRegressor(objective="count:poisson", enable_categorical=True).fit(table, price).save_model(
-        folder / "m.json"
-    )
-    cat = catboost.CatBoostRegressor(100, loss_function="Poisson", verbose=0, allow_writing_files=False)
-    cat.fit(table, price, cat_features=LABELS).save_model(str(folder / "m.cbm"))
-    columns = make_column_transformer((OneHotEncoder(), LABELS), (StandardScaler(), NUMBERS))
-    skops.io.dump(
-        make_pipeline(columns, PoissonRegressor(max_iter=500)).fit(table, price), folder / "m.skops"
     )
     means = [
         book.group_by(level=pl.col(f).cast(pl.String)).agg(
@@ -44,35 +40,57 @@ def _models(folder: Path) -> dict[str, dict[str, str]]:
         )
         for f in LABELS
     ]
-    base = pl.DataFrame(
-        {"level": [None], "factor": "base", "relativity": np.mean(price)}, schema=means[0].schema
+    with xlsxwriter.Workbook(folder / "m.xlsx") as workbook:
+        workbook.add_worksheet("Base").write_row(0, 0, ["Base rate", np.mean(price)])
+        for rows in means:
+            rows.select("level", "relativity").write_excel(workbook, rows["factor"][0])
+    return {
+        "LightGBM": {"lightgbm": "m.txt"},
+        "a workbook": {"rating_table": "m.xlsx"},
+        "`fit: gbm`": {"fit": "gbm"},
+    }
+
+
+def _as_kept(folder: Path, size: int) -> Iterator[tuple[str, Timing]]:
+    """Books as firms keep them."""
+    yield "Three years, three perils and dated claims", run(write_stack(folder, size))
+    frame = pl.read_parquet(saved_book(folder, size))
+    stepped = frame.with_columns(costed=pl.col("current") + 40, optimised=pl.col("premium") * 1.02)
+    stepped.write_parquet(path := folder / f"steps{size}.parquet")
+    roles = {"price_steps": ["costed", "optimised"]}
+    scenarios = {
+        "drop": {"drop": ["f1"]},
+        "half": {"shrink": {"f0": 0.5}},
+        "cap": {"cap": {"f1": [0.9, 1.1]}},
+    }
+    yield (
+        "Price steps and three scenarios",
+        run(full_spec(path, roles=roles, scenarios=scenarios, attributes=1)),
     )
-    pl.concat([base, *means]).write_csv(folder / "m.csv")
-    files = {
-        "lightgbm": "m.txt",
-        "xgboost": "m.json",
-        "catboost": "m.cbm",
-        "sklearn": "m.skops",
-        "rating_table": "m.csv",
-    }
-    return {kind: {kind: name} for kind, name in files.items()} | {
-        "fit: gbm": {"fit": "gbm"},
-        "fit: glm": {"fit": "glm"},
-    }
+    frame.cast({pl.Categorical: pl.String}).write_delta(path := folder / f"table{size}.delta")
+    yield "A Delta table", run(write_spec(path))
+    if (files := DATA.parent / "geography").exists():
+        postcodes = pl.read_parquet(files / FILES["lookup"], columns=["pcds"]).sample(size, seed=1)
+        frame.hstack(postcodes).write_parquet(path := folder / f"postcodes{size}.parquet")
+        named = map_paths(GeographySpec(**FILES), lambda name: files / name).model_dump(
+            mode="json", exclude_unset=True
+        )
+        yield (
+            "Three area shares, from postcodes",
+            run(write_spec(path, geography=named | {"postcode": "pcds"})),
+        )
 
 
 def _variants(folder: Path, size: int, models: dict[str, dict[str, str]]) -> Iterator[tuple[str, Timing]]:
     book = saved_book(folder, size)
     spec, export, frame = write_spec(book, "_all", pareto={}), folder / f"export{size}", pl.read_parquet(book)
-    yield "`run`, with the default candidates", run(spec)
-    yield "`run --no-pdf`", run(spec, "--no-pdf")
+    yield "`run`", run(spec)
     yield "`run --prices --export`", run(spec, "--prices", folder / "prices.parquet", "--export", export)
     pack = pack_of(spec)
     commands = {
         "init": ["init", book, "--out", folder / f"draft{size}.yaml"],
         "check": ["check", spec],
         "verify": ["verify", pack],
-        "verify --recompute": ["verify", pack, "--recompute"],
         "compare": ["compare", pack, pack],
         "select": ["select", pack, "--weights", "0.6,0.2,0.2"],
         "apply": ["apply", export, book, "--out", folder / f"applied{size}.parquet"],
@@ -85,16 +103,10 @@ def _variants(folder: Path, size: int, models: dict[str, dict[str, str]]) -> Ite
         yield f"A book in {suffix}", run(write_spec(book.with_suffix(f".{suffix}")))
     for kind, model in models.items():
         listed = {name: {"column": name} for name in CANDIDATES} | {"current": model}
-        yield f"Model: `{kind}`", run(write_spec(book, "_model", models=listed))
+        yield f"Model: {kind}", run(write_spec(book, "_model", models=listed))
     yield "60 factors", run(write_spec(saved_book(folder, size, factors=60), factors=60))
-    yield "A factor with 50,000 levels", run(write_spec(saved_book(folder, size, widest=50_000)))
     yield "Five attributes", run(write_spec(book, "_five", attributes=5))
-    shortfall = {"principle": {"measure": "es", "alpha": 0.95, "loading": 0.1}}
-    yield (
-        "Expected shortfall, with the barycentre",
-        run(write_spec(book, "_es", attributes=2, sensitivity=shortfall)),
-    )
-    yield "12 candidates", run(write_spec(saved_book(folder, size, prices=12), prices=12))
+    yield from _as_kept(folder, size)
 
 
 def by_size(folder: Path) -> dict[str, list[Timing]]:
@@ -108,9 +120,6 @@ def by_size(folder: Path) -> dict[str, list[Timing]]:
 
 def single(folder: Path) -> Iterator[tuple[str, Timing]]:
     yield "`schema`", command("schema", repeats=5)
-    yield "`demo`", command("demo", folder / "demo")
-    empty = {"NUMBA_CACHE_DIR": str(folder / "numba"), "MPLCONFIGDIR": str(folder / "fonts")}
-    yield "The first run after install, 50,000 policies", run(write_spec(saved_book(folder, 50_000)), **empty)
     for name, size in (("beMTPL97", "163,212"), ("freMTPL2freq_2017", "678,013")):
         if (DATA / f"{name}.parquet").exists():
             command("init", DATA / f"{name}.parquet", "--out", spec := folder / f"{name}.yaml")

@@ -12,7 +12,6 @@ from insurance_fairness import (
     DiscriminationInsensitiveReweighter,
     FairnessAudit,
     MulticalibrationAudit,
-    detect_proxies,
 )
 from insurance_fairness.pareto import FairnessProblem, NSGA2FairnessOptimiser
 
@@ -75,13 +74,8 @@ def main() -> None:
     book = book.with_columns((pl.col("sex") == "M").cast(pl.Int64))
     if request["work"] == "workflow":
         print(json.dumps(workflow(book, factors, request["candidates"], request["evaluations"])))
-        return
-    if request["work"] == "front":
+    else:
         print(json.dumps(front(book, request["candidates"])))
-        return
-    start = perf_counter()
-    detect_proxies(book, "sex", factors, "exposure")
-    print(json.dumps({"seconds": perf_counter() - start}))
 
 
 main()
