@@ -6,6 +6,7 @@ from typing import NamedTuple
 from fairaudit.render.drawing.canvas import WIDTH
 from fairaudit.render.drawing.lettering import width
 
+ROOMY = 0.85  # of the width: the most that the columns may need
 PADDING = 8  # points, as in style.css.j2
 
 
@@ -25,7 +26,8 @@ def column_shares(columns: Sequence[Sequence[Cell]]) -> list[float] | None:
         return PADDING + max(width(part, bold=bold) for part, bold in parts)
 
     least, most = ([widest(cells, wrapped) for cells in columns] for wrapped in (True, False))
-    if sum(least) > WIDTH:
+    # These widths are generous, so in a tight table the figures would starve the words.
+    if sum(least) > ROOMY * WIDTH and sum(most) > WIDTH:
         return None
     part = (WIDTH - sum(least)) / (sum(most) - sum(least)) if sum(most) > WIDTH else 1
     widths = [low + part * (high - low) for low, high in zip(least, most, strict=True)]

@@ -70,7 +70,7 @@ def _dress(
 
 
 def _measure(table: list[Token]) -> None:
-    """Fixes the columns of a table of figures."""
+    """Fixes the columns of a table of figures. One with numbers only in its first column is a list."""
     cells = [(opening, inline) for opening, inline in pairwise(table) if inline.type == "inline"]
     heads = [opening for opening, _ in cells if opening.tag == "th"]
     figures = ["right" in str(head.attrGet("class")) for head in heads]
@@ -80,10 +80,10 @@ def _measure(table: list[Token]) -> None:
         columns[column].append(
             Cell(_text(inline), head or "**" in inline.content, head or not figures[column])
         )
-    if any(figures) and (shares := column_shares(columns)):
+    if any(figures[1:]) and (shares := column_shares(columns)):
         table[0].attrSet("style", "table-layout:fixed")
         for opening, share in zip(heads, shares, strict=True):
-            opening.attrSet("style", f"box-sizing:border-box;width:{share:.2%}")
+            opening.attrSet("style", f"box-sizing:border-box;width:{share:.2%}!important")
 
 
 def to_page(
