@@ -109,8 +109,17 @@ class Alike:
     def spread(self, mix: Floats) -> float:
         return float(np.sqrt(max(float(mix @ self.gram @ mix), 0)))
 
+    @cached_property
+    def _others(self) -> dict[str, list[int]]:
+        return {}
+
     def others(self, groups: Groups) -> list[int]:
         """The controls, and the other attributes unless they all but fix this one."""
+        if groups.name not in self._others:
+            self._others[groups.name] = self._find_others(groups)
+        return list(self._others[groups.name])
+
+    def _find_others(self, groups: Groups) -> list[int]:
         dummies, kept = self.attributes[groups.name][: groups.size - 1], list(self.controls)
         for name, places in self.attributes.items():
             left = [self.spread(self.residual(dummy, places)) ** 2 for dummy in dummies]
