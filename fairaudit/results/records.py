@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -120,12 +121,12 @@ def gather(parts: Iterable[Evidence]) -> Evidence:
 def table(**columns: Any) -> pl.DataFrame:
     """A tidy table. Single values repeat down their column, and a figure that is not finite is null."""
     lengths = [len(c) for c in columns.values() if isinstance(c, list | tuple | np.ndarray) and np.ndim(c)]
-    series = []
+    rows, series = max(lengths, default=1), []
     for name, column in columns.items():
         values = np.asarray(column) if not isinstance(column, list | tuple) else column
         if isinstance(values, np.ndarray):
-            values = np.broadcast_to(values, max(lengths, default=1)).tolist()
-        finite = [None if isinstance(v, float) and not np.isfinite(v) else v for v in values]
+            values = np.broadcast_to(values, rows).tolist()
+        finite = [None if isinstance(v, float) and not isfinite(v) else v for v in values]
         series.append(
             pl.Series(name, finite, dtype=pl.Float64 if any(isinstance(v, float) for v in values) else None)
         )
