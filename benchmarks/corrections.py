@@ -1,12 +1,9 @@
-"""Compares the corrections on three real books, and writes docs/validation-corrections.md.
+"""Compares the corrections, and rewrites the figures in docs/validation-corrections.md.
 
-python -m benchmarks.corrections [FOLDER]
-
-FOLDER holds the CASdatasets books named below, as Parquet. The default is ../shared/data/books beside the
-repository.
+python -m benchmarks.corrections [FOLDER] [--only PART] [--earlier CHECKOUT]
 """
 
-import sys
+import argparse
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,14 +12,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fairaudit.audit import Audit, run_audit
+from benchmarks.equal_gaps import HEADER, Yardstick, gini_lead, motor_rows, real_rows
+from benchmarks.page import rewrite
+from fairaudit.audit import run_audit
+from fairaudit.checks.book import load_book
+from fairaudit.clock import Clock
 from fairaudit.spec.loader import parse_spec
-from fairaudit.stats.arrays import totals
-from fairaudit.stats.estimate import BLOCKS, jackknife
-from fairaudit.stats.ranks import lift_scores
 
 ROOT = Path(__file__).resolve().parents[1]
 FOLDER = ROOT.parent / "shared" / "data" / "books"
+PAGE = ROOT / "docs" / "validation-corrections.md"
+REFERENCE = {"models": {"reference": {"fit": "gbm"}}}
 SEEDS = (42, 1, 2)
 PRINCIPLES = {"mean": {"measure": "mean"}, "ES 0.95": {"measure": "es", "alpha": 0.95}}
 DISTORTED = ("marginal", "kl_cell", "kl_book")  # the corrections that depend on the principle
@@ -76,31 +76,6 @@ BOOKS: dict[str, dict[str, Any]] = {
     },
 }
 
-INTRODUCTION = """\
-# The corrections on three real books
-
-`python -m benchmarks.corrections [FOLDER]` writes this page. The books are from CASdatasets (C. Dutang and
-A. Charpentier, GPL 2 or later), as Parquet files in FOLDER (default `../shared/data/books`). They are not
-in this repository.
-
-The books have no prices, so the audited price, `reference`, is `fit: gbm` on claim cost, scored out of
-fold. Intervals are 95%. Money is a year's premium in the book's currency.
-
-| Figure | Meaning |
-|---|---|
-| Gini | On uncapped claim amounts; higher is more accurate |
-| Gap | 1 - the lowest group's mean price over the highest's |
-| Proxy effect | What the price still passes on, in the most affected group, over that group's price |
-| Mean move | The mean absolute change from `reference` |
-| Seed noise | The mean absolute change in that move when only the seed, and so the folds, change |
-
-Two things favour the KL prices here. The proxy effect is measured with the fitted cost on which they are
-built, while `reweighted` never sees that fit. And they rescale `reference`, while `reweighted` is a new
-fit, so part of its move and of its lost accuracy is refitting noise. Seed noise shows how much. ES changes
-only `marginal` and the KL prices: the reweighted price is a mean under either principle. Under ES the KL
-prices remove the sensitivity of the shortfall, which is not the proxy effect on mean cost shown here.
-"""
-
 
 @dataclass(frozen=True)
 class Comparison:
@@ -116,27 +91,16 @@ class Comparison:
         return self.tables[name].filter(method=method).row(0, named=True)
 
 
-def gini_lead(audit: Audit) -> tuple[float, float, float]:
-    amount, exposure = audit.portfolio.claim_amount, audit.portfolio.exposure
-    assert amount is not None
-    claimed = np.flatnonzero(amount)
-    first, second = (lift_scores(audit.columns[method], exposure, claimed) for method in RIVALS)
-    sums = (totals(claimed % BLOCKS, amount[claimed] * scores, BLOCKS) for scores in (first - second, 1))
-    lead = jackknife(np.divide, *sums)
-    return lead.value[0], lead.low[0], lead.high[0]
-
-
 def compare(book: str, principle: str, folder: Path) -> Comparison:
     tables, leads, moves = [], [], []
     for seed in SEEDS:
-        settings = {
-            "models": {"reference": {"fit": "gbm"}},
-            "sensitivity": {"principle": PRINCIPLES[principle]},
-        }
-        audit = run_audit(parse_spec(BOOKS[book] | settings | {"seed": seed}, folder), only=["correction"])
+        settings = REFERENCE | {"sensitivity": {"principle": PRINCIPLES[principle]}, "seed": seed}
+        audit = run_audit(parse_spec(BOOKS[book] | settings, folder), only=["correction"])
         order = np.argsort(audit.portfolio.source_row)
         tables.append(dict(audit.result.tables))
-        leads.append(gini_lead(audit))
+        claims = audit.portfolio.claim_amount
+        assert claims is not None
+        leads.append(gini_lead(audit.portfolio, claims, *(audit.columns[m] for m in RIVALS)))
         moves.append({m: (audit.columns[m] - audit.columns["reference"])[order] for m in RIVALS})
     exposure = audit.portfolio.exposure[order]
     left = {m: [t["corrections"].filter(method=m)["proxy_effect"][0] for t in tables] for m in RIVALS}
@@ -207,7 +171,6 @@ def verdict(results: dict[tuple[str, str], Comparison]) -> str:
         for case, found in results.items()
     ]
     return (
-        "## Where KL beats reweighting\n\n"
         "KL here is `kl_book`, since under the mean `kl_cell` returns the unaware price. On accuracy and on\n"
         f"the proxy effect, one beats the other only if it does so at all {len(SEEDS)} seeds; on accuracy\n"
         "the interval must also exclude zero. Ranges are over the seeds, which redraw the folds and not the\n"
@@ -255,21 +218,46 @@ def section(book: str, mean: Comparison, tail: Comparison) -> str:
     )
     kept = mean.tables["reweighting"]["effective_share"][0]
     return (
-        f"## {book}\n\nFactors: {', '.join(BOOKS[book]['portfolio']['factors'])}.\n\n"
+        f"### {book}\n\nFactors: {', '.join(BOOKS[book]['portfolio']['factors'])}.\n\n"
         f"The direct effect of `{effects['attribute'][0]}` on cost, against the largest group: "
         f"{listed}.{caution} Reweighting keeps {kept:.0%} of the effective sample.\n\n{prices}\n{solved}"
     )
 
 
-def page(folder: Path) -> str:
+def kl_against_reweighting(folder: Path) -> str:
     results = {
         (book, principle): compare(book, principle, folder) for book in BOOKS for principle in PRINCIPLES
     }
     sections = [section(book, *(results[book, principle] for principle in PRINCIPLES)) for book in BOOKS]
-    return "\n".join([INTRODUCTION, verdict(results), *sections])
+    return "\n".join([verdict(results), *sections]).rstrip()
+
+
+def at_equal_gaps(folder: Path) -> str:
+    sections = []
+    for name, settings in BOOKS.items():
+        spec = parse_spec(settings | REFERENCE, folder)
+        book, audit = load_book(spec, None, False, Clock()), run_audit(spec, only=["pareto"])
+        (gap,) = Yardstick(book, book.audited.values).gaps(book.audited.values).values()
+        table = markdown(HEADER, real_rows(book, audit))
+        sections.append(f"**{name}.** The audited gap by `{book.corrected[0].name}` is {gap:.1%}.\n\n{table}")
+    return "\n".join(sections).rstrip()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, nargs="?", default=FOLDER, help="of the books, as Parquet")
+    parser.add_argument("--only", choices=["motor", "real", "kl"], help="measure one part alone")
+    parser.add_argument("--earlier", type=Path, help="a checkout of release 0.1, whose pick is then compared")
+    options = parser.parse_args()
+    parts = {
+        "motor": lambda: markdown(HEADER, motor_rows(ROOT, options.earlier)).rstrip(),
+        "real": lambda: at_equal_gaps(options.folder),
+        "kl": lambda: kl_against_reweighting(options.folder),
+    }
+    for name in [options.only] if options.only else parts:
+        block = parts[name]()
+        PAGE.write_text(rewrite(PAGE.read_text("utf-8"), {name: block}), "utf-8")
 
 
 if __name__ == "__main__":
-    (ROOT / "docs" / "validation-corrections.md").write_text(
-        page(Path(sys.argv[1]) if sys.argv[1:] else FOLDER), "utf-8"
-    )
+    main()

@@ -79,10 +79,15 @@ def _score(score: Score, found: Record, draws: int) -> list[str]:
 
 def _scores(results: Results) -> str:
     rows = [
-        [trial.name, f"{trial.policies:,}", score.name, *_score(score, found, record["draws"])]
+        [
+            trial.name,
+            f"{trial.policies:,}",
+            score.name,
+            *_score(score, found, found.get("draws", record["draws"])),
+        ]
         for trial, record in results
         for score in trial.scores
-        if (found := record["scores"].get(score.name))
+        if (found := record["scores"].get(score.name)) and found.get("draws") != 0
     ]
     return _table(["Book", "Policies", "Measure", "Result", "Target"], rows)
 

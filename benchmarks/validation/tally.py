@@ -42,10 +42,13 @@ class Rate:
         return f"{self.hits / self.draws:.1%} ({100 * low:.1f} to {100 * high:.1f})"
 
 
-def _score(values: Sequence[float | bool]) -> Record:
+def _score(drawn: Sequence[float | bool | None]) -> Record:
+    values = [value for value in drawn if value is not None]
+    counted = {"draws": len(values)} if len(values) < len(drawn) else {}
     if all(isinstance(value, bool) for value in values):
-        return {"hits": sum(values)}
-    return {"mean": float(np.mean(values)), "error": float(np.std(values) / np.sqrt(max(len(values) - 1, 1)))}
+        return {"hits": sum(values), **counted}
+    error = float(np.std(values) / np.sqrt(max(len(values) - 1, 1)))
+    return {"mean": float(np.mean(values)), "error": error, **counted}
 
 
 def tally(draws: Sequence[Draw]) -> Record:

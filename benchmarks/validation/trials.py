@@ -35,7 +35,7 @@ class Score:
     """A figure for each draw, such as a hit or an error. Its mean over the draws is held to the bounds."""
 
     name: str
-    measure: Callable[[Book, Audit], float | bool]
+    measure: Callable[[Book, Audit], float | bool | None]  # None leaves the draw out
     at_least: float | None = None
     at_most: float | None = None
 
@@ -47,7 +47,7 @@ class Draw:
     seconds: float  # of processor time
     false_flags: list[str] | None  # the checks at fault; None where the trial does not count them
     covered: dict[str, bool]
-    scores: dict[str, float | bool]
+    scores: dict[str, float | bool | None]
 
 
 @dataclass(frozen=True)
