@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import permutations
 
+import numpy as np
 import polars as pl
 
 from fairaudit.errors import InputError, Problem, Problems
@@ -75,14 +76,15 @@ def _counts(table: AreaCounts, groups: list[str], place: str) -> ShareCounts:
 
 def _parts(table: AreaCounts, whole: str, residents: pl.Series) -> list[str]:
     """The run of columns, just after or just before one, that adds up to it in every area."""
-    counts = table.cells.select(pl.col(table.headings).replace("-", "0").cast(pl.Float64, strict=False))
-    if sum(counts.sum().row(0)) < residents.sum() * (1 + PERTURBED / 10):
+    cells = table.cells.select(pl.col(table.headings).replace("-", "0").cast(pl.Float64, strict=False))
+    counts = {column.name: column.fill_null(0).to_numpy() for column in cells}
+    if np.sum(list(counts.values())) < residents.to_numpy().sum() * (1 + PERTURBED / 10):
         return []  # the columns divide up the total, so none holds another
-    at, target, fits = table.headings.index(whole), counts[whole], []
+    at, size, fits = table.headings.index(whole), counts[whole].sum(), []
     for run in (table.headings[at + 1 :], table.headings[:at][::-1]):
-        left = target
+        left = counts[whole]
         for k, heading in enumerate(run):
-            left = left - counts[heading].fill_null(0)
-            if abs(left.sum()) <= PERTURBED * target.sum() and left.abs().sum() <= target.sum() / 4:
-                fits.append((left.abs().sum(), run[: k + 1]))
+            left = left - counts[heading]
+            if abs(left.sum()) <= PERTURBED * size and abs(left).sum() <= size / 4:
+                fits.append((abs(left).sum(), run[: k + 1]))
     return min(fits)[1] if fits else []
