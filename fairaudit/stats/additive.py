@@ -11,9 +11,9 @@ from functools import cache
 from typing import Literal
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import logit
 
-from fairaudit.stats.arrays import Codes, Floats, totals
+from fairaudit.stats.arrays import LARGEST_POWER, Codes, Floats, totals
 from fairaudit.stats.compiled import compiled
 from fairaudit.stats.convergence import not_converged
 from fairaudit.stats.ties import TIE
@@ -101,6 +101,11 @@ def shrink(information: Floats, score: Floats, ordered: bool) -> tuple[Floats, f
     return curve + gain * score, freedom + float(gain @ information)
 
 
+def _softplus(linear: Floats, probability: Floats) -> Floats:
+    """log(1 + exp(linear)), from its slope. `np.logaddexp` would take a third of a fit's time."""
+    return np.asarray(np.maximum(linear, 0) - np.log(np.maximum(probability, 1 - probability)))
+
+
 @compiled()
 def _step(
     moved: Codes,
@@ -132,7 +137,7 @@ def fit_additive(
     `codes` is int32, a row for each factor; `shapes` has each one's levels and whether they are ordered.
     Rows that share a `unit` count as one observation.
     """
-    mean = float(weight @ y / weight.sum())
+    codes, mean = np.ascontiguousarray(codes), float(weight @ y / weight.sum())
     links = {"normal": lambda m: m, "poisson": lambda m: np.log(max(m, 1e-12))}
     intercept = float(links.get(family, lambda m: logit(np.clip(m, 1e-6, 1 - 1e-6)))(mean))
     effects = [np.zeros(size) for size, _ in shapes]
@@ -147,10 +152,10 @@ def fit_additive(
         elif family == "poisson":
             curvature = weight * (fitted := np.exp(linear))
         else:
-            fitted = expit(linear)
+            fitted = 1 / (1 + np.exp(-linear.clip(-LARGEST_POWER, None)))
             curvature = weight * np.maximum(fitted * (1 - fitted), 1e-3 * min(mean, 1 - mean) + 1e-12)
         if family != "normal":
-            cumulant = fitted if family == "poisson" else np.logaddexp(0, linear)
+            cumulant = fitted if family == "poisson" else _softplus(linear, fitted)
             before, misfit = misfit, float(weight @ (cumulant - y * linear))
             longest /= 2 if misfit > before else 1
         gradient = weight * (y - fitted)

@@ -14,6 +14,7 @@ Flags = NDArray[np.bool_]
 Stored = Annotated[NDArray[Any], PlainValidator(np.asarray), PlainSerializer(np.ndarray.tolist)]
 
 CHUNK = 1 << 17
+LARGEST_POWER = 700.0  # exp overflows at 709.8
 
 
 def chunks(rows: int) -> Iterator[slice]:

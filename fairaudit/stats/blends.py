@@ -3,13 +3,14 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from math import expm1
 from os import cpu_count
 from typing import Any
 
 import numpy as np
 
 from fairaudit.stats.arrays import Codes, Floats, divide, totals
-from fairaudit.stats.compiled import compiled
+from fairaudit.stats.compiled import compiled, subroutine
 from fairaudit.stats.estimate import BLOCKS
 from fairaudit.stats.partition import representatives
 from fairaudit.stats.ranks import group_unfairness, lift_scores
@@ -60,30 +61,39 @@ class BlendSums:
     exposure: Floats  # blocks
 
 
-@compiled()
-def _mix(weights: Floats, columns: Floats, start: int, out: Floats) -> None:
-    for row in range(len(out)):
+@subroutine()
+def _mix(weights: Floats, columns: Floats, start: int, rows: int, out: Floats) -> None:
+    for row in range(rows):
         out[row] = 0.0
     for k in range(len(weights)):
         if weights[k] != 0:
-            column = columns[k, start : start + len(out)]
-            for row in range(len(out)):
+            column = columns[k, start:]
+            for row in range(rows):
                 out[row] += weights[k] * column[row]
 
 
 @compiled()
 def _mark_moves(
-    price: Floats, loads: Floats, fall: Floats, rise: Floats, tolerance: float, moves: Any
-) -> None:
-    """Fill in 1 where the price's log would move by more than the tolerance."""
-    down, up = np.empty(2048), np.empty(2048)
-    floor, ceiling = np.expm1(-tolerance), np.expm1(tolerance)
-    for start in range(0, len(price), 2048):
-        part, flags = price[start : start + 2048], moves[start : start + 2048]
-        _mix(loads, fall, start, down[: len(part)])
-        _mix(loads, rise, start, up[: len(part)])
-        for row in range(len(part)):
+    price: Floats, loads: Floats, fall: Floats, rise: Floats, floor: float, ceiling: float, moves: Any,
+    work: Floats,
+) -> None:  # fmt: skip
+    """Fill in 1 where the price would move by a share outside those limits. `work` has two short rows."""
+    down, up = work[0], work[1]
+    for start in range(0, len(price), len(down)):
+        part, flags, rows = price[start:], moves[start:], min(len(down), len(price) - start)
+        _mix(loads, fall, start, rows, down)
+        _mix(loads, rise, start, rows, up)
+        for row in range(rows):
             flags[row] = (down[row] < floor * part[row]) | (up[row] > ceiling * part[row])
+
+
+def _room(rows: int) -> tuple[Any, Floats]:
+    """The `moves` and `work` of `_mark_moves`."""
+    return np.empty(rows, np.uint8), np.empty((2, 2048))
+
+
+def _limits(blends: Blends) -> tuple[float, float]:
+    return expm1(-blends.tolerance), expm1(blends.tolerance)
 
 
 def exact_sums(blends: Blends, weights: Floats) -> BlendSums:
@@ -91,8 +101,8 @@ def exact_sums(blends: Blends, weights: Floats) -> BlendSums:
     losses, blocks = blends.actual[claimed], blends.block[claimed]
 
     def score(w: Floats) -> tuple[Floats, Floats]:
-        price, moves = blends.price(w), np.empty(len(blends.exposure), np.uint8)
-        _mark_moves(price, w @ blends.loadings, blends.fall, blends.rise, blends.tolerance, moves)
+        price, (moves, work) = blends.price(w), _room(len(blends.exposure))
+        _mark_moves(price, w @ blends.loadings, blends.fall, blends.rise, *_limits(blends), moves, work)
         moved = np.flatnonzero(moves.view(bool))
         lift = totals(blocks, losses * lift_scores(price, blends.volume, claimed), BLOCKS)
         return lift, totals(blends.block[moved], blends.exposure[moved], BLOCKS)
@@ -142,28 +152,25 @@ def objectives(blends: Blends, sums: BlendSums, draws: Floats | None = None) -> 
     return _objectives(blends, sums.weights, gini, _group_means(blends, draws), moved)
 
 
-@compiled(fastmath=True)
+@subroutine(fastmath=True)
 def _smooth_lift(
-    price: Floats, volume: Floats, claim_price: Floats, claims: Floats, low: int, shift: int
+    bits: Codes, volume: Floats, claim_bits: Codes, claims: Floats, low: int, shift: int, below: Floats
 ) -> float:
     """The claims' mean rank, read from a histogram of the price on the scale of its bits."""
-    below = np.zeros(515)
-    bits, claim_bits, mask, unit = (
-        price.view(np.int64),
-        claim_price.view(np.int64),
-        (1 << shift) - 1,
-        0.5**shift,
-    )
-    for row in range(len(price)):
+    mask = (1 << shift) - 1
+    unit = 1 / (mask + 1)
+    for k in range(len(below)):
+        below[k] = 0.0
+    for row in range(len(bits)):
         place = max(bits[row] - low, 0)
         k, part = min(place >> shift, 512), (place & mask) * unit
         below[k] += volume[row] * (1 - part)
         below[k + 1] += volume[row] * part
     total = 0.0
-    for k in range(515):
+    for k in range(len(below)):
         below[k], total = total + below[k] / 2, total + below[k]
     lift = 0.0
-    for row in range(len(claim_price)):
+    for row in range(len(claim_bits)):
         place = max(claim_bits[row] - low, 0)
         k, part = min(place >> shift, 512), (place & mask) * unit
         lift += claims[row] * (below[k] + part * (below[k + 1] - below[k]))
@@ -172,25 +179,21 @@ def _smooth_lift(
 
 @compiled(fastmath=True)
 def _quick(
-    weights: Floats, loads: Floats, prices: Floats, fall: Floats, rise: Floats, tolerance: float,
-    exposure: Floats, volume: Floats, claim_prices: Floats, claims: Floats, low: int, shift: int,
-) -> Floats:  # fmt: skip
-    scores = np.zeros((2, len(weights)))
-    price, moves, claim_price = (
-        np.empty(len(exposure)),
-        np.empty(len(exposure), np.uint8),
-        np.empty(len(claims)),
-    )
+    weights: Floats, loads: Floats, scores: Floats, prices: Floats, fall: Floats, rise: Floats,
+    floor: float, ceiling: float, exposure: Floats, volume: Floats, claim_prices: Floats, claims: Floats,
+    low: int, shift: int, price: Floats, bits: Codes, claim_price: Floats, claim_bits: Codes,
+    moves: Any, work: Floats, below: Floats,
+) -> None:  # fmt: skip
+    """Fill in `scores`. The arrays from `price` on are room to work in, and `bits` views its prices."""
     for b in range(len(weights)):
-        _mix(weights[b], prices, 0, price)
-        _mark_moves(price, loads[b], fall, rise, tolerance, moves)
-        _mix(weights[b], claim_prices, 0, claim_price)
+        _mix(weights[b], prices, 0, len(price), price)
+        _mark_moves(price, loads[b], fall, rise, floor, ceiling, moves, work)
+        _mix(weights[b], claim_prices, 0, len(claims), claim_price)
         moved = 0.0
         for row in range(len(exposure)):
             moved += moves[row] * exposure[row]
-        scores[0, b] = 2 * _smooth_lift(price, volume, claim_price, claims, low, shift) - 1
+        scores[0, b] = 2 * _smooth_lift(bits, volume, claim_bits, claims, low, shift, below) - 1
         scores[1, b] = moved
-    return scores
 
 
 def quick_objectives(blends: Blends) -> Callable[[Floats], Floats]:
@@ -210,20 +213,15 @@ def quick_objectives(blends: Blends) -> Callable[[Floats], Floats]:
     volume = exposure * blends.volume[rows] / blends.exposure[rows]
     volume = volume if volume.any() else exposure
     low, high = (int(end.view(np.int64)) for end in (prices.min(), prices.max()))
-    fixed = (
-        prices,
-        fall,
-        rise,
-        blends.tolerance,
-        exposure,
-        volume,
-        blends.at(claimed),
-        claims,
-    )
+    fixed = prices, fall, rise, *_limits(blends), exposure, volume, blends.at(claimed), claims
+    price, claim_price = np.empty(len(rows)), np.empty(len(claimed))
+    viewed = price, price.view(np.int64), claim_price, claim_price.view(np.int64)
+    scratch = *viewed, *_room(len(rows)), np.empty(515)
     means, shift = _group_means(blends, np.ones(BLOCKS)), max((high - low).bit_length() - 9, 0)
 
     def score(weights: Floats) -> Floats:
-        gini, moved = _quick(weights, weights @ blends.loadings, *fixed, low, shift)
+        gini, moved = scores = np.empty((2, len(weights)))
+        _quick(weights, weights @ blends.loadings, scores, *fixed, low, shift, *scratch)
         return _objectives(blends, weights, gini, means, moved)
 
     return score

@@ -1,10 +1,15 @@
-"""The one decorator for numba's kernels."""
+"""The decorators for numba's kernels.
+
+The first run after install waits for them to compile. So a kernel allocates nothing, since each kind of
+allocation costs as much to compile as a short kernel does, and is always called with the same types.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from numba import njit
+from numba.extending import register_jitable
 
 
 def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -15,9 +20,15 @@ def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """
 
     def decorate(function: Callable[..., Any]) -> Any:
-        kernel = njit(nogil=True, **options)(function)
+        kernel = njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
         with suppress(RuntimeError):
             kernel.enable_caching()
         return kernel
 
+    return decorate
+
+
+def subroutine(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+    """For a function that only kernels call, and so needs no compiled entry from Python."""
+    decorate: Callable[[Callable[..., Any]], Any] = register_jitable(no_cfunc_wrapper=True, **options)
     return decorate

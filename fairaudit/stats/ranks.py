@@ -106,6 +106,8 @@ def lift_scores(price: Floats, weight: Floats, claimed: Codes) -> Floats:
         rows: tuple[Codes, Floats] = bits[start : start + DEAL_ROWS], weight[start : start + DEAL_ROWS]
         if len(marks) > CACHED_MARKS:
             rows = _dealt(*rows, lowest, span, max(span.bit_length() - 8, 0))
+        for column in rows:  # a price may be read-only, and the kernel would be compiled for each kind
+            column.flags.writeable = False
         _add_mass(*rows, marks, first, shift, mass)
     below = mass.cumsum()
     return np.asarray(((2 * below[:-1:2] + mass[1::2]) / below[-1] - 1)[mark])

@@ -44,8 +44,10 @@ def spline(values: Floats, weight: Floats, knots: int = 12) -> Term:
 
 
 @compiled()
-def _add_moments(position: Floats, y: Floats, weight: Floats, block: Codes, moments: Floats) -> None:
-    column, value = np.empty(2 * len(position), np.int64), np.empty(2 * len(position))
+def _add_moments(
+    position: Floats, y: Floats, weight: Floats, block: Codes, moments: Floats, column: Codes, value: Floats
+) -> None:
+    """`column` and `value` are room for one row's entries, two for each term."""
     for row in range(len(y)):
         used = 0
         for term in range(len(position)):
@@ -82,8 +84,9 @@ def contrasts(
     if size > DENSE_COLUMNS:
         return _sparse_contrasts(y - mean, weight, block, terms, wanted, blocks)
     moments = np.zeros((BLOCKS, size, size + 1))
+    scratch = np.empty(2 * len(terms), np.int64), np.empty(2 * len(terms))
     for rows in chunks(len(y)):
-        _add_moments(_positions(terms, rows), y[rows] - mean, weight[rows], block[rows], moments)
+        _add_moments(_positions(terms, rows), y[rows] - mean, weight[rows], block[rows], moments, *scratch)
 
     def solve(sums: Floats) -> Floats:
         inverse = np.linalg.solve(sums[..., :-1] + ridge * np.eye(size), wanted)

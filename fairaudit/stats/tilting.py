@@ -11,13 +11,12 @@ from os import cpu_count
 
 import numpy as np
 
-from fairaudit.stats.arrays import Flags, Floats
-from fairaudit.stats.compiled import compiled
+from fairaudit.stats.arrays import LARGEST_POWER, Flags, Floats
+from fairaudit.stats.compiled import compiled, subroutine
 
 BATCH_ATOMS = 50_000  # for each thread's turn
 # Newton's method needs under ten steps where a solution exists. A cell that uses them all is unsolved.
 ITERATIONS, HALVINGS = 60, 30
-LARGEST_POWER = 700.0  # exp overflows at 709.8
 # Steps and residuals are in standard deviations of each constraint. A cell is solved when its step and its
 # Newton decrement, the square of the residual, are short; RESIDUAL then checks the constraints dropped.
 SHORT_STEP, DECREMENT, RESIDUAL = 1e-5, 1e-18, 1e-7
@@ -39,7 +38,7 @@ class Tilt:
     residual: Floats  # the largest |E^Q[T]|, in standard deviations of that T under P
 
 
-kernel = compiled(fastmath={"reassoc", "contract", "nsz"}, error_model="numpy", forceinline=True)
+kernel = subroutine(fastmath={"reassoc", "contract", "nsz"}, error_model="numpy", forceinline=True)
 
 
 @kernel
@@ -101,9 +100,11 @@ def _newton_step(q: Floats, t: Floats, free: Flags, first: bool, work: Floats) -
 
 
 @compiled(error_model="numpy", forceinline=True)
-def _solve(p: Floats, t: Floats, q: Floats, eta: Floats, divergence: Floats, residual: Floats) -> None:
+def _solve(
+    p: Floats, t: Floats, q: Floats, eta: Floats, divergence: Floats, residual: Floats,
+    work: Floats, trial: Floats, free: Flags,
+) -> None:  # fmt: skip
     size = t.shape[1]
-    work, trial, free = np.zeros((size + 3, size)), np.zeros(size), np.ones(size, np.bool_)
     mean, step, scale = work[0], work[1], work[2]
     for c in range(len(p)):
         probability, constraints, measure, value = p[c], t[c], q[c], 0.0
@@ -150,10 +151,11 @@ def tilt(p: Floats, constraints: Floats) -> Tilt:
     divergence, residual = np.full((2, len(p)), np.nan)
     arrays = p, constraints, measure, eta, divergence, residual
 
-    batch = max(BATCH_ATOMS // p.shape[1], 1)
+    batch, size = max(BATCH_ATOMS // p.shape[1], 1), constraints.shape[1]
 
     def run(start: int) -> None:
-        _solve(*(a[start : start + batch] for a in arrays))
+        scratch = np.zeros((size + 3, size)), np.zeros(size), np.ones(size, bool)
+        _solve(*(a[start : start + batch] for a in arrays), *scratch)
 
     with ThreadPoolExecutor(cpu_count()) as pool:
         list(pool.map(run, range(0, len(p), batch)))
