@@ -25,6 +25,9 @@ def actions(t: Tables, facts: Facts, spec: Spec) -> pl.DataFrame:
     """Page one shows only the first few, so the most urgent lead."""
     flags = t.findings.where(status=FLAGGED)
     loadings = list(_on_loadings(t, flags))
+    gaps = list(justify_gaps(t, facts["prices"][-1]["name"]))
+    # Where every gap follows risk, the first thing to do is to record that, and no factor need change.
+    follows_risk = facts.get("recommendation", {}).get("reason") == "follows_risk"
     every = [
         *_on_attributes(t, spec),
         *_for(flags, Action.review_breaches, "enbp"),
@@ -33,10 +36,11 @@ def actions(t: Tables, facts: Facts, spec: Spec) -> pl.DataFrame:
         *loadings,
         *review_unfounded(t),
         *(a for c in CHECKS.values() if not c.tailored for a in _for(flags, Action.investigate, c.name)),
-        *_on_factors(t, spec, [row["subject"] for action in loadings for row in action]),
+        *gaps * follows_risk,
+        *_on_factors(t, spec, [row["subject"] for action in loadings for row in action], follows_risk),
         *_for(flags, Action.decide_proxy_effect, "proxy_effect"),
         *_for(flags, Action.explain_claims, "calibration", "multicalibration"),
-        *justify_gaps(t, facts["prices"][-1]["name"]),
+        *gaps * (not follows_risk),
         *_on_governance(t, facts, spec),
     ]
     return numbered("actions", sorted(every, key=lambda action: action[0].get("status") not in URGENT))
@@ -66,7 +70,7 @@ def _on_attributes(t: Tables, spec: Spec) -> Iterator[Statement]:
         yield state(Action.trace_segment, rows[0], status=worst(rows))
 
 
-def _on_factors(t: Tables, spec: Spec, loaded: Collection[str]) -> Iterator[Statement]:
+def _on_factors(t: Tables, spec: Spec, loaded: Collection[str], follows_risk: bool) -> Iterator[Statement]:
     """The factors that are `loaded` in the premium have an action already."""
     ranked = [
         row.factor for status in FLAGGED for row in t.proxies.where(status=status).largest("price_impact")
@@ -78,7 +82,7 @@ def _on_factors(t: Tables, spec: Spec, loaded: Collection[str]) -> Iterator[Stat
             code = Action.carry_out_factor_action if given.action else Action.review_justification
         else:
             priced = t.proxies.where(factor=factor, pattern=PRICED)
-            code = Action.justify_factor if priced else Action.record_factor
+            code = Action.justify_factor if priced and not follows_risk else Action.record_factor
         if code == Action.record_factor and factor in loaded:
             continue
         due = given.review_by and given.review_by.isoformat()

@@ -31,7 +31,7 @@ def advice(t: Tables, facts: Mapping[str, Any], spec: Spec) -> Iterator[Statemen
     advised = facts.get("recommendation", {})
     if code := ADVISED.get(advised.get("reason")):
         yield [state(code, attribute=name)[0] for name in advised["attributes"] or [None]]
-    yield from _cost(t, facts, advised.get("method"))
+    yield from list(_cost(t, facts, advised.get("method"))) or [state(Conclusion.not_costed)]
     chosen = t.corrections.one(method=SELECTED)
     if chosen and spec.pareto.weights and has_choice(t, facts):
         same = chosen.mean_move < SAME_PRICE * facts["prices"][0]["mean"]

@@ -14,7 +14,7 @@ from fairaudit.findings.widest_gap import WidestGap, who_pays, widest_gap
 from fairaudit.results.checks import CHECKS
 from fairaudit.results.codes import FLAGGED, Reason, Status
 from fairaudit.results.statements import Conclusion
-from fairaudit.results.view import Row, Tables
+from fairaudit.results.view import Row, Rows, Tables
 from fairaudit.spec.characteristics import PROTECTED, characteristic_of
 from fairaudit.spec.schema import Spec
 
@@ -42,6 +42,10 @@ def conclusions(t: Tables, facts: Facts, spec: Spec) -> pl.DataFrame:
         ("headline", _headline(t, facts, statuses)),
         *(each for k, name in enumerate(statuses) for each in _row(t, facts, spec, name, statuses, k)),
         *(("renewal", each) for each in _renewal(t, facts)),
+        *(
+            ("chart", state(Conclusion.part_not_borne_out, money=abs(row.money)))
+            for row in _walking(t, facts)
+        ),
         *(("advice", each) for each in advice(t, facts, spec)),
         *(("scope", each) for each in _scope(t, facts, spec, statuses)),
     ]
@@ -106,7 +110,7 @@ def _row(
         claims = borne_out(t, gap) if gap.material else []
         # A permitted gap, as by age, would dwarf the gaps that are in question.
         drawn = not about["permitted"] or all(each["permitted"] for each in facts["attributes"])
-        parts = list(chart_parts(gap, claims)) if drawn and gap.finding.money is not None else []
+        parts = list(chart_parts(gap, claims)) if drawn and claims else []
         if about["permitted"]:
             found = [gap.about(Conclusion.permitted), *(said for said in found if said[0].get("status"))]
     room = 0 if place >= ROOM_FOR_ONE else 1 if len(statuses) > ROOM_FOR_TWO else 2
@@ -127,6 +131,11 @@ def _sources(t: Tables, gap: WidestGap, found: list[Statement], status: Status, 
     if room and status in FLAGGED and status not in seen:
         shown += [said for said in (*found, *other_flags(t, gap)) if said[0].get("status") == status][:1]
     return shown
+
+
+def _walking(t: Tables, facts: Facts) -> Rows:
+    paid = facts["prices"][-1]["name"]
+    return t.findings.where(check="renewal_gap", attribute=None, subject=paid, status=FLAGGED).having("money")
 
 
 def _renewal(t: Tables, facts: Facts) -> Iterator[Statement]:

@@ -24,10 +24,8 @@ def borne_out(t: Tables, gap: WidestGap) -> Statement:
 
 def chart_parts(gap: WidestGap, claims: Statement) -> Iterator[Statement]:
     """The gap in the parts that page one's chart shows. They sum to it, and say no more than its words."""
-    whole, code = abs(gap.finding.money), claims[0]["code"] if claims else None
-    if code is None:
-        parts = {Conclusion.part_immaterial: whole}
-    elif code in BORNE_OUT:
+    whole, code = abs(gap.finding.money), claims[0]["code"]
+    if code in BORNE_OUT:
         parts = {Conclusion.part_borne_out: whole}
     elif code == Conclusion.claims_none:
         parts = {Conclusion.part_not_borne_out: whole}

@@ -44,7 +44,7 @@ def causes(t: Tables, gap: WidestGap) -> list[Statement]:
     """No pound is put down to two causes: a factor that is named for a loading is not named again."""
     flags = t.findings.where(attribute=gap.finding.attribute, status=FLAGGED)
     outright, segments = list(_outright(t, gap, flags)), list(_in_segments(t, gap))
-    found = [*segments, *outright] if _within_segment(t, flags) else [*outright, *segments]
+    found = segments if _within_segment(t, flags) else [*outright, *segments]
     found += _loadings(t, gap, flags)
     named = [row["subject"] for said in found for row in said if row["code"] == Conclusion.factor_loading]
     if gap.material:

@@ -52,7 +52,6 @@ class Conclusion(StrEnum):
     part_borne_out = auto()
     part_not_borne_out = auto()
     part_unknown = auto()
-    part_immaterial = auto()
 
     renewal_gap = auto()
     renewal_gap_in_part = auto()
@@ -73,6 +72,7 @@ class Conclusion(StrEnum):
     premiums_move = auto()
     accuracy_falls = auto()
     accuracy_holds = auto()
+    not_costed = auto()
     keep_price = auto()
     pick_moves = auto()
 

@@ -89,4 +89,4 @@ def test_a_firms_words_need_hold_only_what_they_change(run, tmp_path):
     text = "{% macro adopt_thresholds(row) %}Take the limits to the board.{% endmacro %}"
     page = rendered(run, tmp_path, text, "words/actions.md.j2")
     assert "Take the limits to the board." in page
-    assert "State the firm's basis" in page
+    assert "State the firm's legal basis" in page
