@@ -22,6 +22,16 @@ def any_proxy(rng: Generator, rows: int) -> Book:
     return Book(book.frame, book.spec)
 
 
+def strong_proxy(rng: Generator, rows: int) -> Book:
+    """Large enough to be flagged in most books. The effect may rise with the risk."""
+    level, cover = rng.integers(6, size=rows), rng.integers(5, size=rows)
+    risk = rng.uniform(-1, 1) * books.OCCUPATION[level] + 0.25 * (cover - 2)
+    direct = rng.uniform(1.7, 2.3) * np.exp(rng.uniform(0, 0.4) * risk)
+    factors, propensity = {"occupation": named("O", level), "cover": cover}, np.linspace(0.05, 0.95, 6)[level]
+    book = proxied.proxied("strong", rng, factors, propensity, direct, risk, rng.uniform(0.7, 1))
+    return Book(book.frame, book.spec)
+
+
 def error_left(book: Book, audit: Audit, method: str | None = None) -> float | None:
     """A price's mean distance from the true fair one, over the audited price's. By default, the recommended.
 
@@ -64,12 +74,13 @@ ACCURACY = [
     *(Score(f"Error that `{name}` leaves", partial(error_left, method=name)) for name in RIVALS),
 ]
 TRIALS = [
-    *(
-        Trial(
-            "Removing a proxy effect", any_proxy, size, draws, ("correction",), scores=ACCURACY,
-            about="One of six kinds of proxy, at random",
-        )
-        for size, draws in {20_000: 60, 60_000: 40}.items()
+    Trial(
+        "Removing a proxy effect", any_proxy, 60_000, 40, ("correction",), scores=ACCURACY,
+        about="One of six kinds of proxy, at random. Few are flagged",
+    ),
+    Trial(
+        "Removing a strong proxy effect", strong_proxy, 40_000, 60, ("correction",), scores=ACCURACY,
+        about="Men cost about twice as much, and the price passes on most of it",
     ),
     Trial(
         "Nothing to remedy", nothing_to_remedy, 10_000, 30, ("pareto",),
