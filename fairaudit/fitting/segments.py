@@ -99,13 +99,13 @@ def search_and_test(
     seen, unseen = np.flatnonzero(searched), np.flatnonzero(~searched)
     held_out = _HeldOut(unseen, sample.policy[unseen], groups.block[sample.rows[unseen]])
     search = Search([column._replace(codes=column.codes[seen]) for column in coded], sets)
+    unlearnt = {name: None if margins else alike.unlearnt(name) for name in prices}
     for g, bearing in _contrasts(groups):
         weight, (x, outcomes) = sample.weight * bearing[codes], alike.isolated(groups, g)
         sides, retained = (codes == g, codes == groups.attribute.reference), float(alike.retained(groups, x))
         for name in prices:
             plain = partial(_plain, alike, groups, g, name, margins)
-            unlearnt = None if margins else alike.unlearnt(name)
-            contrast = _Contrast(outcomes[name], x, weight, sides, retained, plain, unlearnt)
+            contrast = _Contrast(outcomes[name], x, weight, sides, retained, plain, unlearnt[name])
             for segment in search.segments(contrast.y[seen], x[seen], weight[seen], unit[seen]):
                 if found := _confirm(segment, contrast, held_out, coded, sets):
                     yield Tested(name, not sets, g, columns, *found)
