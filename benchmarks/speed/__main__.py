@@ -20,11 +20,13 @@ def _target(row: targets.Row) -> str:
     def shown(figure: float) -> str:
         return f"{figure:.4g}{row.unit}" if not row.unit else f"{figure:.3g}{row.unit}"
 
-    limits = [
-        f"{shown(t)}: {'met' if row.reaches(t) else '**missed**'}" if t else "" for t in (row.must, row.aim)
-    ]
-    line = f"| {row.work} | {row.ours} | {row.against} | {shown(row.figure)} | {' | '.join(limits)} |"
-    print(line, flush=True)
+    line = f"| {row.work} | {row.ours} | {row.against} | {shown(row.figure)} |"
+    limits = {"must": row.must, "aim": row.aim}
+    print(
+        line,
+        *(f"{n} {shown(t)}: {'met' if row.reaches(t) else 'missed'}" for n, t in limits.items() if t),
+        flush=True,
+    )
     return line
 
 
@@ -51,8 +53,8 @@ def _remedy(folder: Path, cvxpy: Path | None) -> list[str]:
 
 def _table(rows: Iterable[targets.Row]) -> list[str]:
     return [
-        "| Work | fairaudit | Against | Figure | Must reach | Aim |",
-        "|---" * 6 + "|",
+        "| Work | fairaudit | Against | Figure |",
+        "|---" * 4 + "|",
         *map(_target, rows),
     ]
 
