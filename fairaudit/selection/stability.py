@@ -16,7 +16,7 @@ MOVE_ROWS = 20_000  # a mean move is then within 1% of itself
 
 def resamples(rng: np.random.Generator) -> Floats:
     """How many times each block of policies is drawn, a row for each trial."""
-    return rng.multinomial(BLOCKS, [1 / BLOCKS] * BLOCKS, TRIALS) * 1.0
+    return rng.multinomial(BLOCKS, [1 / BLOCKS] * BLOCKS, TRIALS).astype(np.float64)
 
 
 def stability(front: Front, draws: Floats, rng: np.random.Generator) -> Evidence:

@@ -45,7 +45,7 @@ class Blends:
         price, weights = np.zeros(len(self.exposure)), weights * self.scales
         for start in range(0, len(price), CACHED_ROWS):
             rows = slice(start, start + CACHED_ROWS)
-            for k in np.flatnonzero(weights):
+            for k in np.flatnonzero(weights).tolist():
                 price[rows] += weights[k] * self.prices[k][rows]
         return price
 
