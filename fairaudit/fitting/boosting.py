@@ -79,12 +79,13 @@ def boost(
     """Trees that improve on the linear predictor `start` at the rows `check`, as text; or None."""
     import lightgbm
 
-    train = np.setdiff1d(np.flatnonzero(weight > 0), check)
-    check = check[weight[check] > 0]
+    unchecked = weight > 0
+    unchecked[check] = False
+    train, check = np.flatnonzero(unchecked), check[weight[check] > 0]
     if len(check) < 200 or not y[train].any():
         return None
     y, weight, start = _coarse(y), rounded(weight, BITS), _coarse(start)
-    matrix = np.column_stack([_coarse(c) if (c % 1 > 0).any() else c for c in matrix.T])
+    matrix = np.column_stack([_coarse(c) if (c > np.floor(c)).any() else c for c in matrix.T])
     noisy = objective == "poisson"
     settings = {
         "objective": objective,

@@ -58,9 +58,10 @@ def _best_variance(information: Floats, score: Floats) -> float:
     information, score = information[::step], score[::step]
     if not information.any():
         return 0.0
-    grid = GRID[:, None] / information[information > 0].mean()
-    likelihood = (grid * score**2 / (1 + grid * information) - np.log1p(grid * information)).sum(axis=1)
-    return float(grid[likelihood.argmax(), 0]) if likelihood.max() > LEAST_EVIDENCE else 0.0
+    grid = GRID / information[information > 0].mean()
+    shrinkage = 1 / (1 + grid[:, None] * information)
+    likelihood = grid * (shrinkage @ score**2) + np.log(shrinkage).sum(axis=1)
+    return float(grid[likelihood.argmax()]) if likelihood.max() > LEAST_EVIDENCE else 0.0
 
 
 @cache

@@ -86,7 +86,7 @@ class _Lagrangian:
 
     def __init__(self, cells: TariffCells, limits: Limits) -> None:
         self.cells, self.gaps = cells, len(cells.contrasts)
-        self.transposed = cells.levels.T, cells.premium.T
+        self.transposed = cells.levels.T.tocsr(), cells.premium.T  # the quickest layout of each
         tables = 0 if limits.move is None else int(cells.table.max()) + 1
         self.end = cells.table + tables * (cells.to_mean < 0)  # which of the added variables holds each level
         widest = np.inf if limits.move is None else float(np.ptp(limits.move))
