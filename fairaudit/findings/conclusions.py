@@ -20,8 +20,9 @@ from fairaudit.spec.schema import Spec
 
 Facts = Mapping[str, Any]
 RANK = {status: k for k, status in enumerate(Status)}
-# The page has about 300 words: with this many attributes there is room for two causes each, then for one.
-ROOM_FOR_TWO, ROOM_FOR_ONE = 3, 5
+# The page has 300 words. By the number of attributes: the rows given in full, and the causes in each.
+ROOM = {1: (1, 2), 2: (2, 2), 3: (3, 2), 4: (4, 1), 5: (3, 1), 6: (3, 1)}
+LEAST_ROOM = (2, 1)
 RAW_GAP = ("price_gap", "factor", "joint")
 # What a reader would miss. The other checks that go untested have nothing to test, or are comparisons.
 MISSED = (
@@ -113,7 +114,9 @@ def _row(
         parts = list(chart_parts(gap, claims)) if drawn and claims else []
         if about["permitted"]:
             found = [gap.about(Conclusion.permitted), *(said for said in found if said[0].get("status"))]
-    room = 0 if place >= ROOM_FOR_ONE else 1 if len(statuses) > ROOM_FOR_TWO else 2
+    in_full, room = ROOM.get(len(statuses), LEAST_ROOM)
+    if place >= in_full:
+        return _in_brief(who[0])
     sources = (
         [gap.about(Conclusion.same_areas, subject=leader)]
         if leader
@@ -123,12 +126,19 @@ def _row(
     return ((topic, said) for topic, statements in topics.items() for said in statements if said)
 
 
+def _in_brief(who: dict[str, Any]) -> Iterator[tuple[str, Statement]]:
+    sums = (Conclusion.gap, Conclusion.gap_like_for_like, Conclusion.gap_near_limit)
+    yield "who", [who | {"code": Conclusion.gap_in_brief} if who["code"] in sums else who]
+    if who["status"] in FLAGGED:
+        yield "source", state(Conclusion.see_body, attribute=who["attribute"])
+
+
 def _sources(t: Tables, gap: WidestGap, found: list[Statement], status: Status, room: int) -> list[Statement]:
     """The gap's main causes; and, if the row does not yet show why it has its status, the flag that does."""
     shown = (found or [gap.about(Conclusion.not_traced)] * gap.material)[:room]
     beyond = t.findings.where(check="gap_beyond_claims", **gap.whose) if gap.material else []
     seen = [gap.finding.status, *(row.status for row in beyond), *(said[0].get("status") for said in shown)]
-    if room and status in FLAGGED and status not in seen:
+    if status in FLAGGED and status not in seen:
         shown += [said for said in (*found, *other_flags(t, gap)) if said[0].get("status") == status][:1]
     return shown
 

@@ -11,6 +11,7 @@ class Conclusion(StrEnum):
 
     gap = auto()
     gap_like_for_like = auto()
+    gap_in_brief = auto()
     gap_within = auto()
     gap_near_limit = auto()
     gap_unsettled = auto()
@@ -43,6 +44,7 @@ class Conclusion(StrEnum):
     permitted_factor_carries = auto()
     period_carries = auto()
     same_areas = auto()
+    see_body = auto()
     not_traced = auto()
     gap_beyond_claims = auto()
     proxy_effect = auto()

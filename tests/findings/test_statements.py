@@ -96,6 +96,12 @@ OUT_OF_LINE = GREEN | {"more": [found("calibration", value=0.8)]}
 PERMITTED = {"gap": found("price_gap", None), "about": {"permitted": True}}
 PROXYING = GREEN | {"more": [found("proxy_effect", value=0.04)]}
 UNTAILORED = GREEN | {"more": [found("renewal_disparity")]}
+MANY = [f"plan{k}" for k in range(6)] + ["sex"]
+CROWDED = {
+    "more": [found("price_gap", attribute=name) for name in MANY[:-1]],
+    "facts": {"attributes": [{"name": name, "reference": "F", "permitted": False} for name in MANY]},
+    "spec": {"protected": {name: {} for name in MANY}},
+}
 CONCLUSIONS = {
     "flags": (
         {"more": [book("enbp", "amber")], "enbp": [{"breaches": 3}]},
@@ -106,6 +112,8 @@ CONCLUSIONS = {
     "no_flag": (GREEN, "No finding is red or amber."),
     "gap": ({"gap": found("price_gap", value=0.9, money=-40.0)}, "Women pay **£40** a year more than men."),
     "gap_like_for_like": (GREEN | LOADING, "Men pay **£30** a year more than women, like for like."),
+    "gap_in_brief": (CROWDED, "| **£40** a year between groups. |"),
+    "see_body": (CROWDED, "| See inside. |"),
     "gap_within": (GREEN, "No material gap on average."),
     "gap_near_limit": (
         {"gap": found("price_gap", "insufficient", 1.04)},
