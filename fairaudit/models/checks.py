@@ -4,7 +4,7 @@ import numpy as np
 
 from fairaudit.errors import InputError, Problem
 from fairaudit.portfolio.book import Portfolio
-from fairaudit.spec.schema import Predicts
+from fairaudit.spec.schema import Predicts, Spec
 from fairaudit.stats.arrays import Floats
 
 CHECK_TOLERANCE = 1e-4  # room for single precision, in the firm's scoring or its warehouse
@@ -13,6 +13,9 @@ WRONG_SCALE = 50  # add-on covers can run at loss ratios of a few percent, so be
 SMALLEST_PERIL = 1 / 2000  # of the book's cost: 15p in £300. A frequency given as a cost is smaller still
 SAME_SCALE = 3
 FEWEST_CLAIMS = 10
+# Of log price on log exposure. Riskier customers cancel sooner, so a rate's slope is near nil, or under it.
+PRO_RATA_SLOPE = (0.7, 1.3)
+FEWEST_EXPOSURES, SAMPLE_ROWS = 10, 100_000
 
 
 def check_positive(
@@ -29,6 +32,35 @@ def check_positive(
         rates = "0 where a policy lacks the cover" if nil else "annual rates above zero"
         remedy = f"Give {rates}, or leave those rows out with `portfolio.filter`."
         raise InputError(Problem(place, cause, remedy))
+
+
+def check_annual(price: Floats, portfolio: Portfolio, place: str, subject: str = "The model's price") -> None:
+    """Catch an amount for the row's exposure, which makes a group that cancels sooner look cheaper."""
+    priced = np.flatnonzero(price[:SAMPLE_ROWS] > 0)
+    years, amount = np.log(portfolio.exposure[priced]), np.log(price[priced])
+    if len(np.unique(years.round(2))) < FEWEST_EXPOSURES:
+        return
+    (slope, _), covariance = np.polyfit(years, amount, 1, cov=True)
+    doubt = 2 * np.sqrt(covariance[0, 0])
+    if PRO_RATA_SLOPE[0] < slope - doubt and slope + doubt < PRO_RATA_SLOPE[1]:
+        cause = f"{subject} is in proportion to the exposure, so it is an amount for the row's cover."
+        remedy = "Give an annual rate: divide it by the exposure in years."
+        raise InputError(Problem(place, cause, remedy))
+
+
+def check_street_prices(spec: Spec, portfolio: Portfolio) -> None:
+    """The premium and its steps are annual prices, and not amounts or the multipliers that make them."""
+    book = spec.portfolio
+    if not book.premium:
+        return
+    paid = portfolio.column(book.premium)
+    check_annual(paid, portfolio, spec.where("portfolio", "premium"), f"'{book.premium}'")
+    for n, step in enumerate(book.price_steps):
+        place, price = spec.where("portfolio", "price_steps", n), portfolio.column(step)
+        check_annual(price, portfolio, place, f"'{step}'")
+        if not 1 / WRONG_SCALE < price.mean() / paid.mean() < WRONG_SCALE:
+            cause = f"'{step}' averages {price.mean():.4g}, and the premium {paid.mean():.4g}."
+            raise InputError(Problem(place, cause, "Give the price after the step, in the premium's units."))
 
 
 def _rounding(scores: Floats) -> float:

@@ -4,7 +4,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from fairaudit.errors import Problems
-from fairaudit.models.checks import check_against, check_positive, check_scale
+from fairaudit.models.checks import (
+    check_against,
+    check_annual,
+    check_positive,
+    check_scale,
+    check_street_prices,
+)
 from fairaudit.models.compose import Composite, compose, peril_prices
 from fairaudit.models.flips import flip_ranges
 from fairaudit.models.interface import Model, Scored
@@ -28,6 +34,8 @@ def _score(name: str, model: Model, spec: Spec, portfolio: Portfolio, scored: Ma
         error = check_against(
             price, entry.check_column, portfolio, spec.where("models", name, "check_column")
         )
+    if not parts:
+        check_annual(price, portfolio, place)
     if entry.sum or not parts:
         check_scale(price, entry.predicts, portfolio, place, peril=peril)
     return Scored(
@@ -45,6 +53,7 @@ def score_models(
     spec: Spec, models: Mapping[str, Model], portfolio: Portfolio, fitted: Mapping[str, Scored]
 ) -> dict[str, Scored]:
     """Every model of the spec, in its order. `fitted` holds the `fit:` models, already scored."""
+    check_street_prices(spec, portfolio)
     models, unlisted = settle(
         spec, {**models, **{name: fit.model for name, fit in fitted.items()}}, portfolio
     )

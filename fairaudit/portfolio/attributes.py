@@ -1,5 +1,6 @@
 """Sorts the rows into each protected attribute's groups."""
 
+import re
 from typing import Any, Literal
 
 import numpy as np
@@ -16,7 +17,11 @@ from fairaudit.spec.suggest import did_you_mean, listing
 from fairaudit.stats.arrays import Codes, Floats
 
 MOST_NUMERIC_GROUPS = 12  # past this, a number is a quantity unless the spec calls it categorical
-NOT_KNOWN = ("unknown", "not known", "missing", "(missing)", "(blank)", ".", "-", "?")
+NOT_KNOWN = re.compile(
+    r"unknown|unk|undisclosed|unspecified|missing|\((missing|blank)\)|[-.?]|prefer not to say"
+    r"|not (known|stated|specified|given|provided|recorded|disclosed)"
+)
+SEXES = ({"f", "female", "woman", "women"}, {"m", "male", "man", "men"})
 
 
 class OneGroup(InputError):
@@ -103,7 +108,13 @@ def _categories(series: pl.Series, place: str) -> Coding:
             )
             raise InputError(Problem(place, cause, remedy))
         return Coding(series.name, (*to_label(values), UNKNOWN))
-    labels = [label for label in make_factor(series).coding.labels if label.lower() not in NOT_KNOWN]
+    labels = [label for label in make_factor(series).coding.labels if not NOT_KNOWN.fullmatch(label.lower())]
+    sexes = [[label for label in labels if label.lower() in words] for words in SEXES]
+    if all(sexes) and len(labels) <= sum(map(len, sexes)) + 2:  # among many codes, F and M are only letters
+        labels = [label for label in labels if label.lower() != "u"]
+        if twice := next((spellings for spellings in sexes if len(spellings) > 1), None):
+            cause = f"'{series.name}' has {listing(twice)}, which would be compared as different groups."
+            raise InputError(Problem(place, cause, "Spell each group one way."))
     if len(labels) > limits.GROUPS:
         cause = f"'{series.name}' has {len(labels):,} groups, past the limit of {limits.GROUPS}."
         raise InputError(Problem(place, cause, "Merge its small groups in the book."))

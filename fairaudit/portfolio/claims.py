@@ -8,7 +8,7 @@ import polars as pl
 
 from fairaudit import limits
 from fairaudit.errors import InputError, Problem
-from fairaudit.portfolio.cover import Placed, by_date, by_weight, pairs
+from fairaudit.portfolio.cover import Placed, after_cover, by_date, by_weight, pairs
 from fairaudit.portfolio.encode import make_factor
 from fairaudit.portfolio.terms import day_numbers
 from fairaudit.reading.header import absent_column, find_column
@@ -20,6 +20,8 @@ from fairaudit.spec.suggest import listing
 from fairaudit.stats.arrays import Codes, Flags, Floats, totals
 
 CLAIMS = ("claim_count", "claim_amount")
+# A claims file may rightly hold other products and years. These many, lost in one way, show a mix-up.
+FEWEST_LOST, LEAST_SHARE_LOST = 10, 0.01
 
 
 @dataclass(frozen=True)
@@ -149,7 +151,28 @@ def _with_policies(
             f"'{listed['id'].min()!s}' and the book's like '{owners['id'].min()!s}'."
         )
         raise _refusal(spec, cause, "Name columns that hold the same ids.")
+    _refuse_respelt_ids(listed["id"].filter(~found), owners["id"], listed.height, spec)
     return listed.filter(found), listed.filter(~found)
+
+
+def _is_many(lost: int, claims: int) -> bool:
+    return lost >= max(FEWEST_LOST, LEAST_SHARE_LOST * claims)
+
+
+def _refuse_respelt_ids(orphans: pl.Series, ids: pl.Series, claims: int, spec: Spec) -> None:
+    """Claims that miss their policy only by letter case, punctuation or leading zeros."""
+    if orphans.dtype != pl.String or not _is_many(len(orphans), claims):
+        return
+    bare = pl.first().str.to_lowercase().str.replace_all(r"^[\W_0]+|[\W_]", "")
+    policies = ids.to_frame("policy").with_columns(bare=bare).unique("bare", keep="first")
+    alike = orphans.to_frame("claim").with_columns(bare=bare).join(policies, on="bare")
+    if _is_many(alike.height, claims):
+        claim, policy = alike.select("claim", "policy").sort("claim").row(0)
+        cause = (
+            f"{alike.height:,} of its {claims:,} claims miss their policy by the way that the id is "
+            f"written, as '{claim}' misses '{policy}'."
+        )
+        raise _refusal(spec, cause, "Write the ids alike in both files.")
 
 
 def _place(claims: pl.DataFrame, frame: pl.DataFrame, start: Floats, exposure: Floats, spec: Spec) -> Placed:
@@ -159,7 +182,10 @@ def _place(claims: pl.DataFrame, frame: pl.DataFrame, start: Floats, exposure: F
         raise _refusal(spec, cause, "Give each vehicle or risk of a fleet an id of its own.")
     claim, row = pairs(claims["first"].to_numpy(), claims["rows"].to_numpy())
     if book.date and book.claims and book.claims.date:
-        placed = by_date(claim, row, day_numbers(claims["date"]), start, exposure)
+        happened = day_numbers(claims["date"])
+        placed = by_date(claim, row, happened, start, exposure)
+        lost = (np.bincount(placed.claim, minlength=claims.height) == 0)[claim]
+        _refuse_shared_starts(*after_cover(claim[lost], row[lost], happened, start, exposure), claims, spec)
         if not len(placed.row):
             cause = (
                 f"No claim falls within its policy's cover. The claims run from {claims['date'].min()!s} to "
@@ -177,6 +203,20 @@ def _place(claims: pl.DataFrame, frame: pl.DataFrame, start: Floats, exposure: F
     if book.claims and (book.claims.amount or not book.claim_count):
         _refuse_guesswork(placed, frame, spec)
     return placed
+
+
+def _refuse_shared_starts(later: int, reached: int, claims: pl.DataFrame, spec: Spec) -> None:
+    """Mid-term rows and renewals that carry their policy's first date would lose their own claims."""
+    if _is_many(reached, claims.height) and 2 * reached > later:
+        cause = (
+            f"{reached:,} of {claims.height:,} claims fall in no row's cover, on policies whose rows share "
+            f"one '{spec.portfolio.date}'. It looks like the date of the policy or the term, not of the row."
+        )
+        remedy = (
+            "Name the column of each row's own start. If those rows do run together, take the claims "
+            "of later terms out of the claims file."
+        )
+        raise InputError(Problem(spec.where("portfolio", "date"), cause, remedy))
 
 
 def _refuse_guesswork(placed: Placed, frame: pl.DataFrame, spec: Spec) -> None:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from fairaudit.portfolio.terms import YEAR
 from fairaudit.stats.arrays import Codes, Flags, Floats, totals
@@ -44,3 +45,16 @@ def by_date(claim: Codes, row: Codes, happened: Floats, start: Floats, exposure:
     covers &= (since < length - SLACK) | (since == newest[claim])
     alone = (length > 0) & (totals(claim, (length > 0).astype(float))[claim] == 1)
     return by_weight(claim, row, covers | (np.isnan(since) & alone))
+
+
+def after_cover(
+    claim: Codes, row: Codes, happened: Floats, start: Floats, exposure: Floats
+) -> tuple[int, int]:
+    """Of the pairs of claims that no row covers: how many claims come after a row's start, and how many of
+    those would be covered if the rows that share a start ran one after another.
+    """
+    since = happened[claim] - start[row]
+    later = pl.DataFrame({"claim": claim, "since": since, "days": exposure[row] * YEAR}).filter(since >= 0)
+    run = later.group_by("claim", "since").agg(pl.len(), pl.col("days").sum())
+    reached = run.filter(pl.col("len") > 1, pl.col("since") < pl.col("days"))
+    return later["claim"].n_unique(), reached["claim"].n_unique()

@@ -23,7 +23,7 @@ from fairaudit.portfolio.number_or_label import codes_among
 from fairaudit.portfolio.offered import offered, tenure_years
 from fairaudit.portfolio.order import hashed_order
 from fairaudit.portfolio.placeholders import refuse_placeholders
-from fairaudit.portfolio.pooling import pool_attributes, pool_dates
+from fairaudit.portfolio.pooling import pool_attributes, pool_dates, pool_segments
 from fairaudit.portfolio.reconcile import Rows, by_group, by_reason
 from fairaudit.portfolio.row_filter import filter_columns
 from fairaudit.portfolio.set_aside import AUDITED, exposure_years, possible_exposure, row_reasons
@@ -89,7 +89,10 @@ def load_portfolio(
     facts["read_as_labels"] = codes_among(typed, factors, attributes, policy, spec)
     factors |= {name: make_factor(to_levels(typed[name])) for name in facts["read_as_labels"]}
     factors = {name: with_safe_cuts(factor, typed[name], policy) for name, factor in factors.items()}
-    renewal = spec.renewal
+    renewal, segments = spec.renewal, _segments(typed, factors, policy, spec)
+    breakdowns = {name: segments[name] for key, name in segment_columns(spec) if key[-1] != "controls"}
+    breakdowns, twins = pool_segments(breakdowns, attributes, policy)
+    facts["pooled"] += twins
     portfolio = Portfolio(
         frame=typed,
         source_row=source_row[kept],
@@ -105,7 +108,7 @@ def load_portfolio(
         tenure=tenure_years(typed[renewal.tenure]) if renewal else None,
         offered=offers,
         peril_claims=claims.perils,
-        segments=_segments(typed, factors, policy, spec),
+        segments=segments | breakdowns,
         source_ids=source_ids,
         tables=tables,
         facts=facts,

@@ -32,16 +32,35 @@ def offered(rows: Rows, source_row: Codes, spec: Spec) -> Offered | None:
     start = rows.frame[book.date].gather(order) if book.date else None
     # A model is not scored on the rows set aside.
     paid = book.premium or next(iter(spec.models.values())).column
+    term = policy_terms(policy, None if start is None else day_numbers(start), tenure)
+    enbp = _positive(rows.frame[renewal.enbp].gather(order))
+    if term is not None and start is not None:
+        factors = rows.frame.select(name for name in book.factors if name in rows.frame.columns)
+        enbp[_carried_over(enbp, term, day_numbers(start), factors, order)] = np.nan
     return Offered(
         tenure=tenure,
-        enbp=_positive(rows.frame[renewal.enbp].gather(order)),
+        enbp=enbp,
         policy=policy,
-        term=policy_terms(policy, None if start is None else day_numbers(start), tenure),
+        term=term,
         start=start,
         year=None if start is None else period_factor(start, "year"),
         aside_premium=_positive(rows.frame[paid].gather(aside)) if paid else np.full(len(aside), np.nan),
         aside_source_row=source_row[aside],
     )
+
+
+def _carried_over(enbp: Floats, term: Codes, start: Floats, factors: pl.DataFrame, order: Codes) -> Codes:
+    """The mid-term rows whose risk has changed and whose ENBP has not: it was the old risk's."""
+    several = np.flatnonzero(np.bincount(term)[term] > 1)
+    several = several[np.lexsort((start[several], term[several]))]
+    opens = np.diff(term[several], prepend=-1) != 0
+    first = several[opens][np.cumsum(opens) - 1]
+    kept = (start[several] > start[first]) & (enbp[several] == enbp[first])
+    later, first = several[kept], first[kept]
+    changed = np.zeros(len(later), bool)
+    for factor in factors:
+        changed |= factor.gather(order[later]).ne_missing(factor.gather(order[first])).to_numpy()
+    return later[changed]
 
 
 def _positive(prices: pl.Series) -> Floats:

@@ -13,7 +13,9 @@ from fairaudit.stats.arrays import Codes, Floats
 # Real prices thin out by small steps. These are steps from one price to the next, as multiples.
 STEP_UP, STEP_DOWN, STEP_TO_NINES = 10, 50, 2
 FEW = 0.02  # a larger share of the rows, at several prices, is another product
+MOST_STAND_INS, FEWEST_PRICES = 3, 20  # but not so few prices, far above a book that has this many
 NINES = r"9{3,}(\.9+)?"
+NO_AGE, YOUNGEST = (0, -1, -9, -99, -999), 16
 SAMPLE_ROWS = 10_000  # the first rows are a random sample
 
 
@@ -30,7 +32,7 @@ def refuse_placeholders(frame: pl.DataFrame, reasons: Codes, source_row: Codes, 
         if column not in frame.columns or frame[column].dtype != pl.Float64:
             continue
         values = frame[column].to_numpy()
-        used = audited & (values > 0)
+        used = audited & (~np.isnan(values) if key[0] == "protected" else values > 0)
         if not used.any() or not (found := _apart(values if used.all() else values[used], column in prices)):
             continue
         edge, nearest = found
@@ -56,7 +58,9 @@ def _apart(values: Floats, price: bool) -> tuple[float, float] | None:
         if top >= STEP_TO_NINES * below:
             return top, below
     if not price:
-        return None
+        above = float(values.min(where=values > bottom, initial=top))
+        stands_in = bottom in NO_AGE and above >= YOUNGEST
+        return (bottom, above) if stands_in and len(np.unique(values[:SAMPLE_ROWS])) > FEWEST_PRICES else None
     if bottom in (0.01, 1.0):
         above = float(values.min(where=values > bottom, initial=top))
         if above >= STEP_DOWN * bottom:
@@ -67,6 +71,13 @@ def _apart(values: Floats, price: bool) -> tuple[float, float] | None:
         if above >= STEP_DOWN * units:
             return units, above
     middle, few = np.median(values[:SAMPLE_ROWS]), max(int(FEW * len(values)), 1)
+    if top >= STEP_UP * middle and len(np.unique(values[:SAMPLE_ROWS])) > FEWEST_PRICES:
+        edge = top
+        for _ in range(MOST_STAND_INS):
+            below = float(values.max(where=values < edge, initial=0.0))
+            if edge >= STEP_UP * below:
+                return edge, below
+            edge = below
     if len(values) > few + 1 and top >= STEP_UP * middle:
         high = np.sort(np.partition(values, -few - 1)[-few - 1 :])
         if len(gaps := np.flatnonzero(high[1:] >= STEP_UP * high[:-1])):

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from fairaudit.portfolio.book import Attribute
+from fairaudit.portfolio.book import Attribute, Factor
 from fairaudit.portfolio.encode import UNKNOWN, period_factor
 from fairaudit.portfolio.twins import aligned
 from fairaudit.results.records import SMALLEST_CELL
@@ -37,6 +37,23 @@ def pool_attributes(
                 attribute = _recoded(attribute, codes)
                 notes.append({"attribute": name, "twin": twin.name})
         pooled[name] = attribute
+    return pooled, notes
+
+
+def pool_segments(
+    segments: Mapping[str, Factor], attributes: Mapping[str, Attribute], policy: Codes | None
+) -> tuple[dict[str, Factor], list[dict[str, str]]]:
+    """The breakdowns, none differing in a few policies from an attribute or from one before it."""
+    before = {name: attribute.codes for name, attribute in attributes.items()}
+    pooled, notes = {}, []
+    for name, segment in segments.items():
+        for twin, theirs in before.items():
+            codes = aligned(theirs, segment.codes, policy)
+            if codes is not segment.codes:
+                segment = replace(segment, codes=codes)
+                notes.append({"attribute": name, "twin": twin})
+        pooled[name] = segment
+        before.setdefault(name, segment.codes)
     return pooled, notes
 
 

@@ -37,7 +37,7 @@ def passes_filter(frame: pl.DataFrame, spec: Spec) -> Flags:
         raise _refusal(spec, "The filter is not true or false for each row.")
     passes = result.to_series().fill_null(False)
     if not passes.any():
-        raise _refusal(spec, "No row passes the filter.", "Check its values, with their letter case.")
+        raise _refusal(spec, "No row passes the filter.", "Check its values against the book's.")
     return passes.to_numpy()
 
 
@@ -66,6 +66,7 @@ def _comparable(series: pl.Series, spec: Spec) -> pl.Series:
         levels, codes = distinct(tidy_levels(series, merge_case=True))
         if levels.is_in(["true", "false"]).all():
             return (levels == "true").gather(codes)
+        levels = _as_the_filter_spells(levels, spec)
         # As text, 13/01/2026 would come before 2026-01-01.
         series, dated = levels.gather(codes), dated or levels.str.contains(LIKE_A_DATE).all()
     if not dated:
@@ -75,6 +76,18 @@ def _comparable(series: pl.Series, spec: Spec) -> pl.Series:
         raise _refusal(spec, cause, "Write the date in single quotes, as '2026-12-31'.")
     iso = series.unique().cast(pl.String).str.contains(r"^\d{4}-").all()
     return to_date(series, spec.where("portfolio", "filter"), None if iso else spec.portfolio.date_format)
+
+
+def _as_the_filter_spells(levels: pl.Series, spec: Spec) -> pl.Series:
+    """Levels that differ only in letter case are one, and any spelling of it in the filter names it."""
+    known = {level.lower(): level for level in levels.drop_nulls()}
+    spelt = {
+        known[text.lower()]: text
+        for text in re.findall(r"'([^']*)'", spec.portfolio.filter or "")
+        if known.get(text.lower(), text) != text
+        and _is_compared(levels.name, rf"(?:'[^']*'\s*,\s*)*(?-i:'{re.escape(text)}')", spec)
+    }
+    return levels.replace(spelt) if spelt else levels
 
 
 def _is_compared(name: str, literal: str, spec: Spec, wrapping: str = "") -> bool:

@@ -1,6 +1,7 @@
 """CSV and its kin: finds the separator and the header, and makes sure that each line is one row."""
 
 import csv
+import gzip
 import io
 import re
 from contextlib import suppress
@@ -64,7 +65,9 @@ def csv_text(file: Path) -> str:
     """The file's text, with its lines ended by newlines."""
     from charset_normalizer import from_bytes
 
-    decoded = from_bytes(file.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    with (gzip.open if file.suffix.lower() == ".gz" else open)(file, "rb") as content:
+        raw = content.read()
+    decoded = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
     if decoded is None or "\0" in (text := str(decoded))[:SAMPLE_BYTES]:
         cause = "The file holds bytes that are not text, such as NUL."
         raise InputError(Problem(str(file), cause, "Give Parquet, xlsx, or CSV saved as UTF-8."))

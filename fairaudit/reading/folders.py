@@ -1,5 +1,6 @@
 """Folders as data platforms write them: which parts are current, and what the folders' names hold."""
 
+import filecmp
 import json
 import os
 import re
@@ -16,6 +17,7 @@ from fairaudit.spec.suggest import listing
 
 Partition = dict[str, str | None]
 NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+COPY = r"(?i)^copy of |(?<=.)([ _-]+(copy|backup|old))?( ?\(\d+\)| \d+)?$"
 STREAM_LOG = "_spark_metadata"
 # Tables that keep superseded rows beside current ones, by a file or folder that marks each.
 VERSIONED = {
@@ -67,7 +69,19 @@ def committed_parts(path: Path, files: Sequence[Path]) -> list[Path]:
             cause = "Spark's record of the committed parts cannot be read."
             raise InputError(Problem(str(folder), cause, "Copy or write the table again.")) from error
     kept = [file for file in files if file not in dropped]
-    return [file for file in kept if file.stat().st_size] or kept
+    filled = [file for file in kept if file.stat().st_size]
+    _refuse_copies(filled)
+    return filled or kept
+
+
+def _refuse_copies(files: Sequence[Path]) -> None:
+    """A part beside its copy, which a file manager names by adding to the part's own name."""
+    parts = set(files)
+    for file in files:
+        part = file.with_name(re.sub(COPY, "", file.stem) + file.suffix)
+        if part != file and part in parts and filecmp.cmp(part, file, shallow=False):
+            cause = f"It is a copy of {part.name}, so its rows would count twice."
+            raise InputError(Problem(str(file), cause, "Move it out of the folder."))
 
 
 def partition_values(path: Path, files: Sequence[Path]) -> dict[Path, Partition]:

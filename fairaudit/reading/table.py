@@ -118,6 +118,7 @@ def reading(place: str) -> Iterator[None]:
         csv.Error,
         zipfile.BadZipFile,
         zlib.error,
+        EOFError,
         OSError,
     ) as error:
         cause = f"The table cannot be read: {str(error).strip().splitlines()[0][:300].rstrip('.')}."

@@ -10,6 +10,7 @@ from fairaudit.stats.arrays import Floats
 TOTAL = r"(?i)^\W*(grand|sub)?\W?totals?\b|\btotals?\W*$"
 SUMMARY = (
     r"(?i)^\W*(\w+ )?(sum|average|avg|mean|median|count|rows|records|trailer)( of .*| premium| price)?\W*$"
+    r"|^\W*((max|min)(imum)?|std|st\W?dev)\W*$"
 )
 WORD = f"{TOTAL}|{SUMMARY}"
 SAMPLE_ROWS = 10_000

@@ -30,6 +30,9 @@ PLANTS = {
     "tenure": {"tenure": pl.when(FIRST).then(9).otherwise("tenure")},
     "no_tenure": {"tenure": pl.when(~FIRST).then("tenure")},
     "segment": {"zone": pl.when(FIRST).then(pl.lit("island")).otherwise("zone")},
+    "twin_segment": {
+        "zone": pl.when((pl.col("gender") == "F") != FIRST).then(pl.lit("north")).otherwise(pl.lit("south"))
+    },
     "year": {"start": pl.when(FIRST).then(date(2019, 3, 1)).otherwise("start")},
     "quarter": {"start": pl.when(FIRST).then(date(2024, 11, 1)).otherwise("start")},
     "crossing": {

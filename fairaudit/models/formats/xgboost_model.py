@@ -39,6 +39,7 @@ LINKS: dict[str, Link] = {
     ),
 }
 FIRST_WITH_LEVELS = (3, 1)
+STAND_INS = (-999.0, -9999.0, -99999.0)  # usual values of `missing`, which the file does not keep
 
 
 class XGBoostModel:
@@ -68,6 +69,7 @@ class XGBoostModel:
         self._named_codes = codes_in_splits(trees)
         self._features: list[Feature] = []
         self._assumed: list[str] = []
+        self.missing = np.nan
         self.explain_rows = tree_shap_rows(
             [tree["left_children"].count(-1) for tree in trees],
             [mean_leaf_depth(tree["left_children"], tree["right_children"]) for tree in trees],
@@ -101,16 +103,22 @@ class XGBoostModel:
 
     def readings(self, frame: pl.DataFrame) -> Readings:
         encoded, models = self._encode(frame), []
+        stand_ins = {column.min(): column.name for column in encoded if column.min() in STAND_INS}
         for offset in (False, True) if self.offset is None else (self.offset,):
-            models.append(model := copy(self))
-            model.offset = offset
+            for missing in (np.nan, *(value for value in STAND_INS if value in stand_ins)):
+                models.append(model := copy(self))
+                model.offset, model.missing = offset, missing
+        doubts = list(self._doubts())
+        for value, name in stand_ins.items():
+            cause = f"'{name}' holds {value!s}, and the file does not record whether that was `missing`."
+            doubts.append(Problem(self._place, cause, "If it was, blank those values in the book."))
         unlisted = {
             self.inputs[index]: len(other_codes(encoded.to_series(index), codes))
             for index, codes in self._named_codes.items()
             # Of two codes, a split needs to name only one.
             if self._features[index].levels is None and encoded.to_series(index).max() != 1
         }
-        return Readings(models, list(self._doubts()), unlisted)
+        return Readings(models, doubts, unlisted)
 
     def _predict(self, encoded: pl.DataFrame, *, shap: bool = False) -> Floats:
         rows = xgboost.DMatrix(
@@ -118,6 +126,7 @@ class XGBoostModel:
             feature_names=self._booster.feature_names,
             feature_types=self._booster.feature_types,
             enable_categorical=True,
+            missing=self.missing,
             # The log of one year.
             base_margin=np.zeros(encoded.height) if self.offset else None,
         )

@@ -62,6 +62,7 @@ def _counts(table: AreaCounts, groups: list[str], place: str) -> ShareCounts:
     if table.total_heading is None and not table.partition:
         raise table.refuse("has no column of totals.", "Add one, headed Total or All people.")
     residents = table.count(*([table.total_heading] if table.total_heading else table.headings))
+    _refuse_percentages(table, residents)
     for whole, part in permutations(groups, 2):
         if part.startswith(f"{whole.removesuffix(': Total')}:") or part in _parts(table, whole, residents):
             cause = f"In {table.path.name}, '{whole}' is a subtotal, so '{part}' would count twice."
@@ -72,6 +73,14 @@ def _counts(table: AreaCounts, groups: list[str], place: str) -> ShareCounts:
         cause = f"In {table.path.name} they come to more than the total for {area}."
         raise InputError(Problem(place, cause, "Name groups that do not overlap, in a table of counts."))
     return ShareCounts(table, groups, residents, members)
+
+
+def _refuse_percentages(table: AreaCounts, residents: pl.Series) -> None:
+    """Beside a total that is a count, percentages would give shares far too small."""
+    cells = table.cells.select(pl.col(table.headings).cast(pl.Float64, strict=False))
+    hundred = (cells.sum_horizontal() / 100 - 1).abs() <= PERTURBED
+    if (hundred & (residents > 200)).sum() * 2 > len(residents):
+        raise table.refuse("holds percentages beside its totals.", "Give the table of counts.")
 
 
 def _parts(table: AreaCounts, whole: str, residents: pl.Series) -> list[str]:

@@ -22,6 +22,12 @@ def _forms(level: str) -> list[Hashable]:
     return [form for form in (joined, parse_band(level)) if form]
 
 
+def _listed(level: str) -> list[Hashable]:
+    """The forms of each name in a row such as `East, West`, which rates neither."""
+    names = re.split(r"[,;/|]", level)
+    return [form for name in names if len(names) > 1 and re.search(r"[^\W\d]", name) for form in _forms(name)]
+
+
 def _shortened(level: str) -> Iterator[Hashable]:
     """Two levels that are one slip apart have one of these in common."""
     words = _words(level)
@@ -54,6 +60,7 @@ def near_misses(
     [('North East', 'North-East')]
     """
     alike = {form: level for level in levels for form in _forms(level)}
+    alike = {form: level for level in unused for form in _listed(level)} | alike
     slips = {form: level for level in unused for form in _shortened(level)}
     for label in labels:
         found = [alike[form] for form in _forms(label) if form in alike]
