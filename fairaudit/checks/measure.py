@@ -78,17 +78,26 @@ class Fits:
         return {name: found for name, fit in self._propensities.items() if (found := fit())}
 
     @cached_property
+    def _shifts(self) -> list[Shift]:
+        """Where the audited price, if it cannot be opened, follows an attribute that it may not."""
+        book, price = self.book, self.book.audited.name
+        if is_open(book.spec, price):
+            return []
+        shifts = [Shift(name, gaps) for name, gaps in self.direct.followed(book, price).items()]
+        shifts += self.segments.followed(book, price)
+        return [shift for shift in shifts if book.portfolio.attributes[shift.attribute].corrected]
+
+    @cached_property
     def audited(self) -> Scored:
         """The audited model, with the flips that its gaps at equal factors imply."""
-        book, model = self.book, self.book.scored[self.book.audited.name]
-        if is_open(book.spec, model.name):
-            return model
-        shifts = [Shift(name, gaps) for name, gaps in self.direct.followed(book, model.name).items()]
-        return with_inferred_flips(model, shifts + self.segments.followed(book, model.name), book.portfolio)
+        return with_inferred_flips(
+            self.book.scored[self.book.audited.name], self._shifts, self.book.portfolio
+        )
 
     @cached_property
     def base(self) -> Base:
-        return blind_base(self.audited, self.book.portfolio, self.book.design)
+        book, alike = self.book, self.direct.alike if self._shifts else None
+        return blind_base(book.scored[book.audited.name], self._shifts, alike, book.portfolio, book.design)
 
     @cached_property
     def sensitivity(self) -> Sensitivity:

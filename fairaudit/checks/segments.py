@@ -17,7 +17,7 @@ from fairaudit.fitting.segments import SAME_SEGMENT, Tested, search_and_test
 from fairaudit.portfolio.columns import added_columns
 from fairaudit.portfolio.encode import make_factor
 from fairaudit.portfolio.row_filter import passes_filter
-from fairaudit.portfolio.rules import Searchable, all_of, searchable
+from fairaudit.portfolio.rules import Searchable, all_of, periods, searchable
 from fairaudit.results.records import Evidence, Measurement, gather, table
 from fairaudit.stats.arrays import Flags, divide
 from fairaudit.stats.estimate import SIGNIFICANCE, Estimate
@@ -72,7 +72,8 @@ def _columns(book: AuditedBook, sample: Sample) -> tuple[list[Searchable], list[
     cost = None if roles.expected_cost in book.spec.models else roles.expected_cost
     price = cost or model.check_column or model.column or roles.premium
     bands = searchable(portfolio, price, sample.rows) if price and price not in names else []
-    return [column for name in own for column in searchable(portfolio, name, sample.rows)], bands
+    columns = [column for name in own for column in searchable(portfolio, name, sample.rows)]
+    return columns + periods(portfolio, sample.rows), bands
 
 
 def _at_equal_cost(book: AuditedBook, sample: Sample, margins: dict[str, np.ndarray]) -> Alike | None:

@@ -1,7 +1,7 @@
 """The correction stage: makes every alternative price that the book allows."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -17,6 +17,7 @@ from fairaudit.corrections.refits import refits
 from fairaudit.corrections.scenarios import factor_drops, scenarios
 from fairaudit.corrections.tariff import Correction
 from fairaudit.findings.diagnosis import flagged_factors
+from fairaudit.fitting.blind import Base
 from fairaudit.results.codes import Reason, Status
 from fairaudit.results.corrections import BLIND, CORRECTIONS, LEAST_CHANGE, LOADING, family
 from fairaudit.results.records import Evidence, NotTested, gather, untested
@@ -60,7 +61,7 @@ def correct(book: AuditedBook, fits: Fits, findings: pl.DataFrame) -> Corrected:
     foreseen, spec = untested(*why_not(book)), book.spec
     if not (book.corrected or spec.scenarios or spec.remedy.targets):
         return Corrected(foreseen)
-    basis = basis_for(book, fits.base.price)
+    basis = basis_for(book, fits.base.start)
     what_ifs = scenarios(basis, spec)  # first, since a level may be misspelt
     named = {groups.name: groups for groups in book.attributes}
     parts = [
@@ -82,6 +83,14 @@ def correct(book: AuditedBook, fits: Fits, findings: pl.DataFrame) -> Corrected:
     return Corrected(gather(parts), prices, basis, loading, ladders)
 
 
+def _from_start(correction: Correction, base: Base, book: AuditedBook) -> Correction:
+    """The change that a correction makes to the estimators' price, made to the firm's own."""
+    if base.start is base.price:
+        return correction
+    price, exposure = correction.price * base.start / base.price, book.portfolio.exposure
+    return replace(correction, price=price * (exposure @ correction.price) / (exposure @ price))
+
+
 def _estimated(
     book: AuditedBook, fits: Fits, basis: RatingBasis, findings: pl.DataFrame
 ) -> list[tuple[dict[str, Correction], Evidence]]:
@@ -90,7 +99,8 @@ def _estimated(
     red = {factor for attribute, factor in flagged_factors(findings, [Status.red]) if attribute in names}
     fit, made = fits.sensitivity, []
     if fit.estimate and fit.distribution:
-        made.append(cost_corrections(fit.estimate, fit.distribution, book.spec.correction))
+        prices, evidence = cost_corrections(fit.estimate, fit.distribution, book.spec.correction)
+        made.append(({name: _from_start(each, fits.base, book) for name, each in prices.items()}, evidence))
     else:
         made.append(({}, untested(*(NotTested(method, fit.reason) for method in family("cost")))))
     if book.design.blind:

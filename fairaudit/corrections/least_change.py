@@ -174,9 +174,17 @@ def least_change(book: AuditedBook, basis: RatingBasis, findings: pl.DataFrame) 
 
 
 def least_change_to_loading(book: AuditedBook, findings: pl.DataFrame) -> Remedy | None:
-    """The same for the premium's loading over expected cost, where the gap at equal cost is flagged."""
+    """The same for the premium's loading over expected cost, where the gap at equal cost is flagged.
+
+    A loading on the attribute itself has to come out. Tables could only offset it, by rating on its proxies.
+    """
     paid, corrected = book.paid, {groups.name for groups in book.corrected}
-    flagged = [name for name in _flagged(findings, "adjusted_gap", paid) if name in corrected]
+    added = set(_flagged(findings, "direct_use", paid))
+    if paid is not book.audited:
+        added -= {
+            name for check in ("direct_use", "flip") for name in _flagged(findings, check, book.audited)
+        }
+    flagged = [name for name in _flagged(findings, "adjusted_gap", paid) if name in corrected - added]
     if paid.cost is None or not flagged:
         return None
     basis = book_basis(book.portfolio, book.design, paid.values, cost=paid.cost)

@@ -65,8 +65,11 @@ def _grounds(
     proxying, gaps = flags.where(check="proxy_effect"), flags.where(check="price_gap")
     # A price made blind still proxies. The corrections for that start from it, and so remove both.
     blind = [without_proxying, BLIND] if proxying else [BLIND]
-    yield Ground.direct_use, flags.where(check=DIRECT), blind if BLIND in made else [LOADING]
-    yield Ground.loading, flags.where(check="adjusted_gap"), [LOADING]
+    # A segment that is loaded only at equal cost may be so through a factor, or for a permitted attribute.
+    outright = flags.where(check=("flip", "direct_use")).distinct("attribute")
+    outright += t.segments.where(basis="equal_factors").distinct("attribute")
+    yield Ground.direct_use, flags.where(check=DIRECT, attribute=outright), blind if BLIND in made else []
+    yield Ground.loading, flags.where(check=("adjusted_gap", "segment_gap")), [LOADING]
     yield Ground.proxy_effect, proxying, [without_proxying]
     yield Ground.beyond_claims, flags.where(check="gap_beyond_claims"), [LEAST_CHANGE]
     # The premium's gap decides, where it has one: it is what customers pay.

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from itertools import pairwise
 
 import numpy as np
@@ -26,7 +27,7 @@ class Searchable:
 
     name: str
     column: Column
-    edges: Sequence[float] | None = None  # of a number; level k holds edges[k - 1] <= value < edges[k]
+    edges: Sequence[float | date] | None = None  # level k holds edges[k - 1] <= value < edges[k]
     examples: Codes | None = None  # of a label: a row of the book at each level
     exhaustive: bool = False  # of a label: whether those levels are all that the sample has
 
@@ -91,6 +92,25 @@ def searchable(portfolio: Portfolio, name: str, rows: Codes) -> list[Searchable]
     size, edges, missing = factor.coding.size, factor.coding.edges, factor.codes == factor.coding.size - 1
     ranges = [Searchable(name, Column(factor.codes, size, True), edges)] * bool(edges)
     return ranges + [Searchable(name, Column(missing.astype(np.uint8), 3, False))] * bool(missing.any())
+
+
+def periods(portfolio: Portfolio, rows: Codes) -> list[Searchable]:
+    """The dates on which cover starts, in whole periods. A loading can come and go with a rate change."""
+    if not (period := portfolio.period):
+        return []
+    name, size = period.coding.name, period.coding.size
+    edges = [_first_day(label) for label in period.coding.labels[1:-1]]
+    # Read afresh, since the periods pool a few stray dates that a filter would not.
+    dates = portfolio.frame[name].gather(rows)
+    codes = pl.Series(edges, dtype=pl.Date).search_sorted(dates, "right").to_numpy()
+    codes = np.where(dates.is_null(), size - 1, codes).astype(period.codes.dtype)
+    return [Searchable(name, Column(codes, size, True), edges)] * bool(edges)
+
+
+def _first_day(period: str) -> date:
+    """Of a period such as 2026, 2026-Q2 or 2026-04."""
+    year, _, part = period.partition("-")
+    return date(int(year), 3 * int(part[1:]) - 2 if part.startswith("Q") else int(part or 1), 1)
 
 
 def _banded(values: pl.Series) -> Factor:

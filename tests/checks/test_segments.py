@@ -102,3 +102,15 @@ def test_a_price_loaded_in_a_segment_is_refitted_before_it_is_corrected():
     risks = motor(np.random.default_rng(6), ROWS)
     sign = np.where(risks["channel"] == "C0", 1, -1)
     assert risks.priced(risks.tariff * 1.1 ** (sign * risks.male)).audit("sensitivity").facts["base_refitted"]
+
+
+def test_a_loading_in_one_year_is_placed_in_that_year():
+    rng = np.random.default_rng(5)
+    risks, start = motor(rng, ROWS), np.datetime64("2024-01-01") + rng.integers(1096, size=ROWS)
+    loaded = start.astype("datetime64[Y]") == np.datetime64("2025")
+    premium = 1.4 * risks.tariff * 1.06 ** (risks.male & loaded) * rng.lognormal(0, 0.04, ROWS)
+    book = risks.having(listed=False, start=start).priced(premium=premium, date="start")
+    (row,) = book.audit("proxies").tables["segments"].to_dicts()
+    assert row["rule"] == "start >= '2025-01-01' AND start < '2026-01-01'"
+    assert row["low"] < 1.06 < row["high"]
+    assert (pasted(book, row["rule"]) == loaded).all()

@@ -18,7 +18,7 @@ PROXIES = pl.DataFrame(
 )
 
 
-def advised(statuses, made=MADE, claims=(0.95, 1.25), distorted=False):
+def advised(statuses, made=MADE, claims=(0.95, 1.25), distorted=False, basis="equal_factors"):
     """Men pay 10% more, and `claims` is the interval of their claims against women's."""
     whose = {"attribute": "sex", "group": "M"}
     findings = pl.DataFrame(
@@ -26,9 +26,9 @@ def advised(statuses, made=MADE, claims=(0.95, 1.25), distorted=False):
     )
     ratios = {"claims_ratio": sum(claims) / 2, "claims_ratio_low": claims[0], "claims_ratio_high": claims[1]}
     groups = pl.DataFrame({"price_ratio": 1.1, **ratios, **whose})
-    return recommend(
-        Tables({"findings": findings, "groups": groups, "proxies": PROXIES}), "p", made, distorted
-    )
+    tables = {"findings": findings, "groups": groups, "proxies": PROXIES}
+    segments = {"segments": pl.DataFrame({"basis": basis, **whose})} if "segment_gap" in statuses else {}
+    return recommend(Tables(tables | segments), "p", made, distorted)
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,8 @@ def advised(statuses, made=MADE, claims=(0.95, 1.25), distorted=False):
         ({"proxy_effect": "red"}, {"distorted": True}, "proxy_effect", "marginal"),
         ({"proxy_effect": "red", "adjusted_gap": "amber"}, {}, "loading", LOADING),
         ({"adjusted_gap": "amber"}, {"made": [LEAST_CHANGE]}, "loading", "none"),
-        ({"direct_use": "red", "adjusted_gap": "red"}, {}, "direct_use", LOADING),
+        ({"direct_use": "red", "adjusted_gap": "red"}, {}, "direct_use", "none"),
+        ({"segment_gap": "red"}, {"basis": "equal_cost", "made": []}, "loading", "none"),
         ({"segment_gap": "red"}, {"made": [LEAST_CHANGE]}, "direct_use", "none"),
         ({"flip": "red", "price_gap": "red"}, {"made": CORRECTIONS}, "direct_use", BLIND),
         ({"flip": "red", "proxy_effect": "red"}, {"made": CORRECTIONS}, "direct_use", "discrimination_free"),
