@@ -17,6 +17,7 @@ from fairaudit.checks.measure import Fits, measure
 from fairaudit.clock import Clock
 from fairaudit.corrections import correct as correction
 from fairaudit.corrections import tables_out
+from fairaudit.corrections.profiles import factor_profiles
 from fairaudit.corrections.second_audit import Alternative, second_audit
 from fairaudit.corrections.tariff import Tariff
 from fairaudit.findings.actions import actions
@@ -151,12 +152,13 @@ def _remedies(
         tariff, distances = tables_out.tariff_for(book, corrected, fits.base.learner, alternatives)
         shown = [LEAST_CHANGE, LOADING, *spec.scenarios, SELECTED, advice.method]
         changes = tables_out.changes(book, tariff, prices, shown)
+        profiles = factor_profiles(book, corrected.basis, findings)
     with clock.step("second_audit"):
         again = _audit_again(book, fits, alternatives | _other_models(book)) if alternatives else Evidence()
     with clock.step("correction"):
         correcting = gather([corrected.evidence, *(ladder() for ladder in corrected.ladders)])
     advised = Evidence(facts={"recommendation": advice.fact, "remedy_rows": book.portfolio.rows})
-    return gather([correcting, advised, choice.evidence, again, distances, changes]), prices, tariff
+    return gather([correcting, advised, choice.evidence, again, distances, changes, profiles]), prices, tariff
 
 
 def _other_models(book: AuditedBook) -> dict[str, Alternative]:

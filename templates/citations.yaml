@@ -1,5 +1,6 @@
 # The register of everything the pack cites, and where the pack holds evidence for each obligation.
 # Status P: read in the issuing body's own text. S: read only in a secondary source or a third party's copy.
+# An obligation with `only_with` is mapped only where the spec has a `marker`, or a `reference_tenure`.
 checked: 2027-01-02
 
 sources:
@@ -74,9 +75,17 @@ sources:
   - id: dpa_2018
     source: Data Protection Act 2018, Schedule 1, paragraph 8
     says: >-
-      Allows special category data to be used for equality monitoring under a policy document, but not for
-      decisions about a person.
+      Allows equality monitoring of four kinds of data (racial or ethnic origin, religious or philosophical
+      belief, health and sexual orientation) under a policy document, but not decisions about a person.
     status: P
+  - id: ms24_2
+    source: FCA, MS24/2, premium finance (final report, February 2026)
+    says: Set no cap. One concern was a higher core premium for monthly payers, on top of interest.
+    status: S
+  - id: cbi_2022
+    source: Central Bank of Ireland, differential pricing regulations (2022)
+    says: A second or later renewal may not exceed the equivalent first renewal price.
+    status: S
   - id: ons_disclosure
     source: Office for National Statistics, disclosure practice
     says: Hides counts under 10. This is a convention and not a duty.
@@ -87,7 +96,7 @@ obligations:
     obligation: Do not treat a customer less favourably because of a protected characteristic.
     evidence:
       - {what: A model's inputs and the price gap between policies alike on every listed factor, section: direct_use, check: direct_use}
-      - {what: Flip test and protected columns among a model's inputs, section: sensitivity, check: flip}
+      - {what: Flip test, section: direct_use, check: flip}
   - source: equality_act_19
     obligation: Do not put a group at a particular disadvantage through a practice applied to everyone, unless it is justified.
     evidence:
@@ -97,14 +106,14 @@ obligations:
   - source: equality_act_19
     obligation: To justify such a practice, show that it is a proportionate means to a legitimate aim.
     evidence:
-      - {what: Price gap at equal expected cost, section: outcomes, check: adjusted_gap}
-      - {what: Actual against expected claims by group, section: outcomes, check: calibration}
+      - {what: Price gap at equal expected cost, section: loading, check: adjusted_gap}
+      - {what: Actual against expected claims by group, section: claims, check: calibration}
       - {what: The alternative prices tried, section: corrections, check: corrections}
   - source: equality_act_schedule_3
     obligation: Rate on age or disability only with relevant information from a reliable source; for disability, only where it is also reasonable.
     evidence:
       - {what: The firm's stated reason for each permitted attribute, section: scope}
-      - {what: Actual against expected claims by band, section: outcomes, check: calibration}
+      - {what: Actual against expected claims by band, section: claims, check: calibration}
   - source: prin_2a_9
     obligation: Monitor whether groups of customers get different outcomes, find the cause and act.
     evidence:
@@ -120,12 +129,22 @@ obligations:
   - source: prod_4_2
     obligation: Assess whether the product gives fair value. This pack is one input to that assessment.
     evidence:
-      - {what: Loss ratio by group, section: outcomes, check: loss_ratio}
+      - {what: Loss ratio by group, section: claims, check: loss_ratio}
   - source: icobs_6b
     obligation: Price a consumer's home or motor renewal no higher than the ENBP for the channel, and keep records.
     evidence:
       - {what: Each renewal against its ENBP, section: renewal, check: enbp}
       - {what: Renewal gap and margin by tenure, section: renewal, check: renewal_gap}
+  - source: cbi_2022
+    only_with: reference_tenure
+    obligation: In Ireland, price a second or later renewal no higher than the equivalent first renewal.
+    evidence:
+      - {what: Later renewals against the reference tenure, section: renewal, check: renewal_gap}
+  - source: ms24_2
+    only_with: marker
+    obligation: None. It raised a concern that monthly payers are charged a higher core premium.
+    evidence:
+      - {what: Each marker's gap at equal expected cost, section: loading, check: adjusted_gap}
   - source: dpa_2018
     obligation: Monitor equality with special category data only under a policy document, and take no decision about a person from it.
     evidence:

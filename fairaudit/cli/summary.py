@@ -21,7 +21,9 @@ MOST_LINES = 20
 
 
 def status_counts(run: "Run") -> dict[str, int]:
-    counts = Counter(run.findings["status"])
+    """A finding that repeats another is not counted."""
+    rows = run.findings.select("status", "follows", "same_as").rows()
+    counts = Counter(status for status, *repeats in rows if not any(repeats))
     return {status.value: counts[status] for status in Status}
 
 
@@ -38,10 +40,7 @@ def _plain(markdown: str) -> str:
 
 
 def run_summary(run: "Run") -> Iterator[str]:
-    counts = status_counts(run)
-    yield _plain(
-        in_standard_words("terminal/run.md.j2", run.result, run.spec, counts=counts, most=MOST_LINES)
-    )
+    yield _plain(in_standard_words("terminal/run.md.j2", run.result, run.spec, most=MOST_LINES))
     yield f"\nPack: {run.pack}"
 
 

@@ -20,7 +20,7 @@ def widest_group(groups: Groups, price: Floats) -> int:
     return int(np.where(groups.compared, gaps, -1).argmax())
 
 
-def _mix(portfolio: Portfolio, levels: Levels, groups: Groups, group: int) -> Floats:
+def level_mix(portfolio: Portfolio, levels: Levels, groups: Groups, group: int) -> Floats:
     """Each level's mean of an area share, or its exposure in that group.
 
     To a whole per cent, so that a blank level cannot be had by subtraction from the book's total.
@@ -47,7 +47,9 @@ def relativities(methods: Mapping[str, TablesOut], mixed: Sequence[tuple[Groups,
             if not len(shown):
                 continue
             if (key := (id(basis), factor)) not in mixes:
-                mixes[key] = {f"mix_{g.name}": _mix(basis.portfolio, levels, g, group) for g, group in mixed}
+                mixes[key] = {
+                    f"mix_{g.name}": level_mix(basis.portfolio, levels, g, group) for g, group in mixed
+                }
             rows = table(
                 method=method,
                 factor=factor,

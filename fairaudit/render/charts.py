@@ -239,6 +239,24 @@ class Charts:
         )
         return self._save(name, canvas, said)
 
+    def profile(self, name: str, levels: Sequence[Any], axis: str, mix: str) -> str:
+        """Each level's relativity, dearest first, and beside it a bar for its mix of groups."""
+        canvas, rows = Canvas(), {(None, row.level): row for row in levels}
+        middles, left = axes.rows(canvas, list(rows), 11, 140)
+        down, middle = (0, canvas.height + 2), (left + RIGHT) / 2
+        rated = Scale(extent([0.95, 1.05, *(row.relativity for row in levels)]), (left, middle - 14))
+        mixed = Scale(extent((row.mix for row in levels), from_nil=True), (middle + 14, RIGHT))
+        axes.axis_below(canvas, rated, down, formats.number, axis)
+        axes.axis_below(canvas, mixed, down, self._format("percent"), mix)
+        for key, row in rows.items():
+            y = middles[key]
+            canvas.line([(rated(1), y), (rated(row.relativity), y)], self.colour, 1.2)
+            canvas.mark(rated(row.relativity), y, Look(self.colour, self.colour, "circle"))
+            if known(row.mix):
+                canvas.bar((mixed(0), mixed(row.mix)), (y - 3.3, y + 3.3), Look(self.accent, "none"))
+        said = (f"{r.level}: {axis} {r.relativity:.2f}, {mix} {formats.percent(r.mix, 0)}" for r in levels)
+        return self._save(name, canvas, said)
+
     def front(
         self,
         name: str,

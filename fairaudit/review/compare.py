@@ -42,6 +42,18 @@ def _group_key(result: AuditResult) -> pl.Expr:
     return pl.coalesce(quintile, pl.col("group").str.to_lowercase()).alias("key")
 
 
+def _with_repeats(rows: pl.DataFrame, check: str, old: AuditResult, new: AuditResult) -> pl.DataFrame:
+    """Adds `repeat`. A review from before repeats were marked leaves it to the other one."""
+    marked = []
+    for findings in (old.findings.with_columns(_renamed(old, new, "check")), new.findings):
+        if "same_as" in findings:
+            repeats = findings.filter(pl.col("same_as").is_not_null() | pl.col("follows").is_not_null())
+            marked.append(set(repeats.select("check", "attribute", "subject").rows()))
+    keys = rows.select(check, "attribute", "subject").rows()
+    both = set.intersection(*marked) if marked else set()
+    return rows.with_columns(pl.Series("repeat", [key in both for key in keys], pl.Boolean))
+
+
 def _statuses(old: AuditResult, new: AuditResult) -> Evidence:
     keys = ["stage", "check", "attribute", "subject"]
     before = old.findings.select(
@@ -66,9 +78,8 @@ def _statuses(old: AuditResult, new: AuditResult) -> Evidence:
         .otherwise(pl.lit("better"))
     )
     shown = ("old_status", "status", "old_value", "value", "old_group", "group")
-    return Evidence(
-        {"status_changes": rows.filter(was.ne_missing(now)).select(*keys, change.alias("change"), *shown)}
-    )
+    rows = rows.filter(was.ne_missing(now)).select(*keys, change.alias("change"), *shown)
+    return Evidence({"status_changes": _with_repeats(rows, "check", old, new)})
 
 
 def _estimates(result: AuditResult) -> Iterator[pl.DataFrame]:
@@ -125,7 +136,7 @@ def _gaps(old: AuditResult, new: AuditResult) -> Evidence:
     rows = rows.select(*GAP, old_value="value_old", value="value").with_columns(
         **moved.columns("change"), beyond_noise=moved.p < holm(moved.p)
     )
-    return Evidence({"gap_changes": rows})
+    return Evidence({"gap_changes": _with_repeats(rows, "measure", old, new)})
 
 
 def _shares(result: AuditResult) -> pl.DataFrame:

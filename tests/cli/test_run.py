@@ -18,8 +18,9 @@ QUICK = ("--no-pdf", "--only", "renewal")
 def test_summary_counts_and_names_the_flags(finished_run):
     summary = (finished_run / "summary.txt").read_text(encoding="utf-8")
     findings = pl.read_csv(finished_run / "pack/tables/findings.csv")
-    assert f"Findings: {findings.filter(status='red').height} red, " in summary
-    assert "Red: Factor job, by gender" in summary
+    once = findings.filter(pl.col("same_as").is_null())
+    assert f"Findings: {once.filter(status='red').height} red, " in summary
+    assert "Red: Factor Job, by Gender" in summary
     assert "Renewals above the ENBP" in summary
     assert str(finished_run / "pack") in summary
 

@@ -171,7 +171,7 @@ def test_a_target_out_of_reach_says_how_near_and_what_binds(tmp_path, remedy, sa
     assert 0.01 < row["nearest"] <= row["after"] + 0.001
     assert row["after"] == approx(gap(BOOK, prices["least_change"], "sex"))
     assert abs(prices["least_change"] / PRICE - 1).max() <= remedy.get("max_move", 1)
-    text = render_text("terminal/run.md.j2", audit.result, parse_spec(spec, tmp_path), counts={}, most=0)
+    text = render_text("terminal/run.md.j2", audit.result, parse_spec(spec, tmp_path), most=0)
     assert "cannot be met" in text and said in text
 
 

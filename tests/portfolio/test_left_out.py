@@ -100,7 +100,7 @@ def test_page_one_and_check_say_what_was_left_out_and_how_factors_are_read(tmp_p
     spec = write_audit(tmp_path, book, roles, models={"current": {"column": "cost"}}, renewal=RENEWAL)
     checked = cli("check", spec, "--no-pdf").stdout
     assert "- job: a number, from 0 to 6.\n- zone: labels, with 4 levels. Unknown on 10 rows." in checked
-    assert "No green is possible by gender" in checked
+    assert "No green is possible by Gender" in checked
     cli("run", spec, "--no-pdf", "--only", "outcomes,renewal", "--out", tmp_path / "pack")
     page_one = (tmp_path / "pack/evidence.md").read_text().split("## Summary")[1].split("\n## ")[0]
     assert "Gender “X”, 100% had no usable price or exposure" in page_one

@@ -51,6 +51,8 @@ def every_chart(seed):
     charts.relativities(
         "h", [(labels[0], levels)], "Relativity", "Old", "New", dict(zip("abc", labels, strict=False))
     )
+    levels = [Row(level=name, relativity=1 + draw(), mix=0.3 if k else None) for k, name in enumerate(labels)]
+    charts.profile("j", levels, "Relativity", labels[0])
     front = [Row(gini=0.2 + draw(), group=abs(draw()), flip=0.0) for _ in LABELS]
     marked = [dict(label=name, row=row, role="pure") for name, row in zip(labels, front, strict=False)]
     charts.front("i", front, marked, OBJECTIVES, "Best blends")

@@ -6,15 +6,16 @@ TABLES = (
     Table(
         name="status_changes",
         row="Finding whose status changed",
-        labels="stage check attribute subject change old_status status old_group group",
+        labels="stage check attribute subject change old_status status old_group group repeat",
         count=None,
         additive="",
         figures="old_value value",
+        note="`repeat`: in both reviews it says the same as another finding, and so is not counted",
     ),
     Table(
         name="gap_changes",
         row="Measure, attribute, subject and group in both reviews",
-        labels="measure attribute subject group beyond_noise",
+        labels="measure attribute subject group beyond_noise repeat",
         count=None,
         additive="",
         figures="old_value value change±",

@@ -58,6 +58,19 @@ TABLES = (
         ratios="relative_ae± relative_ae_uncapped",
     ),
     Table(
+        name="factor_profiles",
+        row="Attribute, flagged factor and level, if it has ten policies",
+        labels="attribute factor level price group",
+        count="policies",
+        additive="",
+        figures="relativity mix",
+        exact="relativity",
+        note="`relativity`: in the audited price or, where that has no table for the factor, in the `price` "
+        "paid. It is an additive fit unless the price is one rating table. `mix`: the level's exposure in "
+        "`group`, or its mean of an area share. `policies`: to the nearest ten",
+        within="attribute factor",
+    ),
+    Table(
         name="within_factor",
         row="Attribute, flagged factor and group",
         labels="attribute group factor judged",

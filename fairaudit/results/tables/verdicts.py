@@ -14,7 +14,7 @@ TABLES = (
     Table(
         name="findings",
         row="Check, attribute and `subject` (a price, factor or segment)",
-        labels="stage check attribute subject status group signals reason beyond_chance follows",
+        labels="stage check attribute subject status group signals reason beyond_chance follows same_as",
         count=None,
         additive="",
         figures="value± money uncapped p more_data",
@@ -24,7 +24,9 @@ TABLES = (
         "`beyond_chance` if under 5%. `more_data`: the multiple of this book that would settle "
         "it. `signals`: the measures that flagged a factor. `reason`: why it was not tested or "
         "not cleared"
-        ". `follows`: a share that goes closely with this one, and whose flag it repeats",
+        ". `follows`: a share that goes closely with this one, and whose flag it repeats. "
+        "`same_as`: the price paid, where its own finding says the same. "
+        "A row with either is not counted again",
         core="stage check attribute subject value low high status",
         codes={"stage": STAGES, "check": TESTS, "status": tuple(Status), "reason": tuple(Reason)},
     ),
