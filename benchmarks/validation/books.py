@@ -278,11 +278,11 @@ def postcode_proxy(rng: Generator, rows: int) -> Book:
 
 
 def disagreement(rng: Generator, rows: int) -> Book:
-    """Postcode tracks the share and is priced; van sets only its spread; ncd tracks it, barely priced."""
+    """Postcode tracks the share and is priced; van sets only its spread, ncd tracks it: barely priced."""
     van, place = rng.integers(4, size=rows), rng.uniform(-1, 1, rows)
     share = 0.4 + place * np.array([0.08, 0.18, 0.28, 0.38])[van]
     postcode = np.clip((share + rng.normal(0, 0.05, rows)) * 25, 0, 19).astype(int)
     ncd = np.clip(np.round(5 - 10 * (share - 0.4) + rng.normal(0, 2, rows)), 0, 10).astype(int)
     factors = {"postcode": named("P", postcode), "van": named("G", van), "ncd": ncd}
-    effect = 0.02 * (postcode - 10) + 0.03 * van - 0.001 * ncd
+    effect = 0.02 * (postcode - 10) + 0.003 * van - 0.001 * ncd
     return Book(*assemble(rng, factors, {"share": share}, {"share": {"kind": "share"}}, effect=effect))

@@ -173,7 +173,9 @@ def _scope(t: Tables, facts: Facts, spec: Spec, statuses: Mapping[str, Status]) 
         yield state(Conclusion.not_cleared)
     if spec.models[facts["audited"]].fit:
         yield state(Conclusion.reference_model)
-    for part in facts.get("unseen", ())[:2]:
+    unseen = facts.get("unseen", ())
+    for reason in dict.fromkeys(part["reason"] for part in unseen):
+        part = next(part for part in unseen if part["reason"] == reason)
         yield state(
             Conclusion(part["reason"]), attribute=part["attribute"], group=part["group"], value=part["share"]
         )

@@ -50,7 +50,10 @@ def test_a_planted_loading_is_recovered_within_its_interval() -> None:
     shares, fifth = placed["minority_share"].drop_nulls().sort(), placed["minority_share"].count() // 5
     gap = result.tables["gaps"].filter(basis="equal_cost").row(4, named=True)
     assert gap["low"] < np.exp(0.15 * (shares.tail(fifth).mean() - shares.head(fifth).mean())) < gap["high"]
-    assert result.findings.filter(check="adjusted_gap").select("status", "group").row(0) == ("red", "Top 5%")
+    assert result.findings.filter(check="adjusted_gap").select("status", "group").row(0) == (
+        "red",
+        gap["group"],
+    )
 
 
 def test_area_differences_that_are_all_risk_leave_only_a_raw_gap() -> None:

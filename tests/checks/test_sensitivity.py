@@ -108,7 +108,14 @@ def test_a_book_without_claims_gets_the_corrections_that_need_none():
     found = audit(BOOK, only=["pareto"], portfolio={"claim_count": None, "claim_amount": None})
     assert finding(found, "proxy_effect")["reason"] == "no_claims"
     assert row(found, "findings", stage="pareto")["reason"] == "no_claims"
-    assert set(found.columns) == {"current", "reweighted", "without_proxies", "orthogonal", "transport"}
+    assert set(found.columns) == {
+        "current",
+        "least_change",
+        "reweighted",
+        "without_proxies",
+        "orthogonal",
+        "transport",
+    }
     assert found.result.tables["corrections"]["gini"].is_null().all()
 
 
@@ -116,9 +123,9 @@ def test_a_book_without_claims_gets_the_corrections_that_need_none():
 def test_skipping_a_stage_moves_no_other(only):
     settings = {"pareto": {"population": 12, "generations": 5}}
     whole, part = (
-        audit(BOOK, only=stages, **settings).result.tables for stages in (["outcomes", "pareto"], [only])
+        audit(BOOK, only=stages, **settings).result.tables for stages in (["renewal", "pareto"], [only])
     )
-    assert "groups" in whole.keys() - part.keys()
-    for name in part.keys() - {"findings"}:
+    assert ("groups" in part, "pareto" in part) == (only != "sensitivity", only == "pareto")
+    for name in part.keys() - {"findings", "conclusions", "actions"}:
         # The pick adds its own rows at the end of the second audit's tables.
         assert part[name].equals(whole[name].head(len(part[name]))), name

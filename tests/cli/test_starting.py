@@ -1,5 +1,6 @@
 """`init`, `check` and `demo`."""
 
+import re
 from pathlib import Path
 
 import polars as pl
@@ -41,7 +42,7 @@ def test_check_scores_the_models(tmp_path):
 
 def test_check_says_in_words_what_will_not_be_tested(tmp_path):
     said = cli("check", write_audit(tmp_path, portfolio=NO_CLAIMS), "--no-pdf").stdout
-    assert "Not tested: Claims against price" in said
+    assert re.search("Not tested: .*Claims against price.* There are no claims", said)
 
 
 @pytest.mark.parametrize(
