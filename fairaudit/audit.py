@@ -92,7 +92,9 @@ def run_audit(
 
     def by_policy() -> dict[str, Floats]:
         scores = {name: model.price for name, model in book.scored.items()}
-        corrected = tables_out.whole_book_prices(book, tariff) if tariff and part is not book else prices
+        corrected = prices
+        if tariff and part is not book:
+            corrected = tables_out.whole_book_prices(book, tariff, fits.base.start)
         sensitivities = fits.sensitivity.columns if "sensitivity" in stages else {}
         return {**scores, **corrected, **sensitivities, **measured.columns}
 

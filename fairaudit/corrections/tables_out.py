@@ -64,11 +64,9 @@ def tariff_for(
     return Tariff(methods, direct, refit), gather(parts)
 
 
-def whole_book_prices(book: AuditedBook, tariff: Tariff) -> dict[str, Floats]:
-    """Each method's tables, made on a sample, put on every policy as `apply` would."""
-    starts, prices = {book.audited.name: book.audited.values, CHARGED: book.paid.values}, {}
-    if tariff.refit:
-        starts[REFIT] = tariff.refit.predict(book.design.codes)
+def whole_book_prices(book: AuditedBook, tariff: Tariff, blind: Floats) -> dict[str, Floats]:
+    """Each method's tables, made on a sample, put on every policy. `blind` is the price with no attribute."""
+    starts, prices = {book.audited.name: book.audited.values, CHARGED: book.paid.values, REFIT: blind}, {}
     for name, out in tariff.methods.items():
         basis = replace(out.basis, portfolio=book.portfolio, _levels={})
         prices[name] = starts[out.multiplies] * basis.multipliers(out.basis.from_audited(out.adjustments))
