@@ -14,6 +14,12 @@ class Clock:
     @contextmanager
     def step(self, name: str) -> Iterator[None]:
         self.announce(name)
+        with self.timed(name):
+            yield
+
+    @contextmanager
+    def timed(self, name: str) -> Iterator[None]:
+        """More of a step that has been announced."""
         start = perf_counter()
         yield
         self.seconds[name] = self.seconds.get(name, 0) + perf_counter() - start

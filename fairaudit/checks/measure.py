@@ -1,6 +1,6 @@
 """Runs the stages that measure the firm's prices, and keeps the fits that the corrections build on."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
@@ -31,6 +31,9 @@ from fairaudit.results.codes import Reason
 from fairaudit.results.records import Evidence, NotTested, extended, gather, untested
 from fairaudit.stats.arrays import Codes, Floats
 
+Part = Evidence | Callable[[], Evidence]  # the second kind is still being worked out
+Stage = Callable[[AuditedBook, "Fits"], Sequence[Part]]
+
 
 @dataclass
 class Fits:
@@ -40,11 +43,15 @@ class Fits:
     ahead: Ahead = field(default_factory=Ahead)
 
     def begin(self, stages: Collection[str]) -> None:
-        """Sets off the fits that rest on no other."""
-        if "proxies" in stages:
-            _ = self._propensities
+        """Sets off the fits that rest on no other. Those that need no numba go first, while it loads."""
         if "sensitivity" in stages:
-            _ = self._propensities, self._neighbours
+            _ = self._neighbours
+        if "proxies" in stages:
+            _ = self._direct, self._propensities
+
+    @cached_property
+    def _direct(self) -> Callable[[], DirectUse]:
+        return self.ahead.begin(lambda: fit_direct_use(self.book, self.sample))
 
     @cached_property
     def _propensities(self) -> dict[str, Callable[[], Predictability | None]]:
@@ -59,9 +66,9 @@ class Fits:
     def sample(self) -> Sample:
         return sample_for(self.book.portfolio, self.book.attributes)
 
-    @cached_property
+    @property
     def direct(self) -> DirectUse:
-        return fit_direct_use(self.book, self.sample)
+        return self._direct()
 
     @cached_property
     def segments(self) -> Segments:
@@ -113,13 +120,13 @@ def _outcomes(book: AuditedBook, fits: Fits) -> list[Evidence]:
     return [gapped, years(book), perils(book), price_steps(book)]
 
 
-def _proxies(book: AuditedBook, fits: Fits) -> list[Evidence]:
+def _proxies(book: AuditedBook, fits: Fits) -> list[Part]:
     splits = fits.ahead.begin(partial(premium_splits, book, list(fits.direct.followed(book, book.paid.name))))
     return [
         direct_use(book, fits.direct),
         fits.segments.evidence,
         proxies(book, fits.explanation, fits.predictability),
-        splits(),
+        splits,
     ]
 
 
@@ -136,15 +143,24 @@ def _renewal(book: AuditedBook, fits: Fits) -> list[Evidence]:
     return [renewal(book)]
 
 
-MEASURING = {"outcomes": _outcomes, "proxies": _proxies, "sensitivity": _sensitivity, "renewal": _renewal}
+MEASURING: dict[str, Stage] = {
+    "outcomes": _outcomes,
+    "proxies": _proxies,
+    "sensitivity": _sensitivity,
+    "renewal": _renewal,
+}
 
 
 def measure(book: AuditedBook, fits: Fits, stages: Collection[str], clock: Clock) -> Evidence:
     fits.begin(stages)
     parts = [scope(book.portfolio, book.design, book.attributes, book.scored, book.prices)]
     parts.append(untested(*(NotTested(stage, Reason.not_run) for stage in STAGES if stage not in stages)))
+    begun = {}
     for stage, run in MEASURING.items():
         if stage in stages:
             with clock.step(stage):
-                parts += run(book, fits)
+                begun[stage] = run(book, fits)
+    for stage, some in begun.items():
+        with clock.timed(stage):
+            parts += [part if isinstance(part, Evidence) else part() for part in some]
     return gather(parts)
