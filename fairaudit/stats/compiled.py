@@ -20,7 +20,7 @@ def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """
 
     def decorate(function: Callable[..., Any]) -> Any:
-        kernel = njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
+        kernel = njit(nogil=True, **options)(function)
         with suppress(RuntimeError):
             kernel.enable_caching()
         return kernel
@@ -30,5 +30,5 @@ def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
 
 def subroutine(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """For a function that only kernels call, and so needs no compiled entry from Python."""
-    decorate: Callable[[Callable[..., Any]], Any] = register_jitable(no_cfunc_wrapper=True, **options)
+    decorate: Callable[[Callable[..., Any]], Any] = register_jitable(**options)
     return decorate
