@@ -127,5 +127,7 @@ def test_skipping_a_stage_moves_no_other(only):
     )
     assert ("groups" in part, "pareto" in part) == (only != "sensitivity", only == "pareto")
     for name in part.keys() - {"findings", "conclusions", "actions"}:
-        # The pick adds its own rows at the end of the second audit's tables.
-        assert part[name].equals(whole[name].head(len(part[name]))), name
+        made = (
+            pl.col("method").is_in(part[name]["method"].implode()) if "method" in part[name].columns else True
+        )
+        assert part[name].equals(whole[name].filter(made)), name
