@@ -61,7 +61,7 @@ class BlendSums:
     exposure: Floats  # blocks
 
 
-@subroutine()
+@subroutine(fastmath=False)
 def _mix(weights: Floats, columns: Floats, start: int, rows: int, out: Floats) -> None:
     for row in range(rows):
         out[row] = 0.0
