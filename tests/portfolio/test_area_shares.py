@@ -112,6 +112,13 @@ def test_a_share_that_cannot_be_counted_is_refused(britain, table, groups, messa
         join(britain, shares={"s": {"table": table, "groups": groups}})
 
 
+def test_percentages_beside_a_total_of_residents_are_refused(britain):
+    table = pl.DataFrame({"code": list(AREAS), "Total": 1_500, "Muslim": 10, "Others": 90})
+    table.write_csv(britain / "percent.csv")
+    with pytest.raises(InputError, match="holds percentages"):
+        join(britain, shares={"s": {"table": "percent.csv", "groups": ["Muslim"]}})
+
+
 def test_tables_that_overlap_across_levels_or_editions_are_refused(britain):
     with pytest.raises(InputError, match=r"msoa\.csv overlaps nomis\.csv"):
         join(britain, census=["nomis.csv", "msoa.csv"], bridge="bridge.csv")

@@ -119,10 +119,10 @@ def test_a_row_of_maximums_is_not_a_policy(tmp_path):
         audit(None, {"path": tmp_path / "book.csv"})
 
 
-def test_a_tariff_row_that_lists_levels_does_not_leave_them_to_other(tmp_path):
-    rows = 'factor,level,relativity\nbase,,300\nzone,"town, farm",0.8\nzone,(other),1\n'
-    (tmp_path / "tariff.csv").write_text(rows)
-    with pytest.raises(InputError, match="town, farm"):
+@pytest.mark.parametrize(("row", "cause"), [('"town, farm",0.8', "town, farm"), ("city,+30%", "a loading")])
+def test_a_tariff_row_that_would_misprice_stops_the_run(tmp_path, row, cause):
+    (tmp_path / "tariff.csv").write_text(f"factor,level,relativity\nbase,,300\nzone,{row}\nzone,(other),1\n")
+    with pytest.raises(InputError, match=cause):
         audit(models={"current": {"rating_table": tmp_path / "tariff.csv"}})
 
 

@@ -81,6 +81,8 @@ def _side(typed: Typed, column: str, level: str | None, numbers: Numbers, place:
 
 
 def _fault(row: Row, nil: bool, place: str) -> Problem | None:
+    if (typed := str(row.entry.value).strip()).startswith("+") and typed.endswith("%"):
+        return row.problem(place, f"{typed} is a loading.", "Give the multiplier, such as 1.3 for +30%.")
     if not (row.relativity > 0 or (nil and row.relativity == 0)):
         cause = f"The relativity is {row.relativity:g}."
         remedy = (
