@@ -1,7 +1,7 @@
 """The one place where tables are made safe to publish, from their declarations alone.
 
 A cell of under ten policies is blank. The cells that would give it away by subtraction (`cover.py`) keep
-no figure that is good to better than ten policies' worth. docs/methods.md has the rule and its limits.
+no figure that is good to better than ten policies' worth. docs/small-cells.md has the rule and its limits.
 """
 
 from collections.abc import Iterator, Mapping
