@@ -30,5 +30,5 @@ def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
 
 def subroutine(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """For a function that only kernels call, and so needs no compiled entry from Python."""
-    decorate: Callable[[Callable[..., Any]], Any] = register_jitable(**options)
+    decorate: Callable[[Callable[..., Any]], Any] = register_jitable(nogil=True, **options)
     return decorate
