@@ -47,9 +47,9 @@ def causes(t: Tables, gap: WidestGap) -> list[Statement]:
     found = segments if _within_segment(t, flags) else [*outright, *segments]
     found += _loadings(t, gap, flags)
     named = [row["subject"] for said in found for row in said if row["code"] == Conclusion.factor_loading]
-    if gap.material:
-        return found + list(_factors(t, gap, flags, named))
-    return found + list(_offsetting(t, flags, named))
+    found += _factors(t, gap, flags, named) if gap.material else _offsetting(t, flags, named)
+    # Claims can bear out a gap and the price still be at fault, and this is how.
+    return found + [state(Conclusion.proxy_effect, row) for row in flags.where(check="proxy_effect")[:1]]
 
 
 def like_for_like(gap: WidestGap, found: list[Statement]) -> dict[str, Any] | None:
@@ -150,8 +150,6 @@ def other_flags(t: Tables, gap: WidestGap) -> Iterator[Statement]:
     for row in unfounded(t):
         if row.attribute == name:
             yield state(Conclusion.gap_beyond_claims, row, **_turned(row, gap))
-    for row in flags.where(check="proxy_effect").largest("value", 1):
-        yield state(Conclusion.proxy_effect, row)
     for row in flags.where(check="calibration").largest("value", 1, 1):
         yield state(Conclusion.claims_out_of_line, row)
     for row in flags.where(check="factor").largest("money"):

@@ -170,7 +170,7 @@ CONCLUSIONS = {
         GREEN | {"more": [found("gap_beyond_claims")]},
         "Men pay £40 more than claims bear out.",
     ),
-    "proxy_effect": (PROXYING, "Rating factors stand in for it."),
+    "proxy_effect": (PROXYING, "factors stand in for Sex."),
     "claims_out_of_line": (OUT_OF_LINE, "Men claim 20% less than their price allows for."),
     "flagged": (UNTAILORED, "Flagged: Renewal gap against the reference group's, for men."),
     "part_borne_out": (claims(1.03, 1.01, 1.05), "part_borne_out 12"),

@@ -138,7 +138,6 @@ def test_page_one_holds_ten_attributes(ten_attributes):
     assert_one_page_and_one_chart(ten_attributes)
 
 
-@pytest.mark.xfail(reason="Page one gives each of ten red attributes a whole sentence.")
 def test_page_one_has_300_words_with_ten_attributes(ten_attributes):
     assert words_on_page_one(ten_attributes) <= 300
 
