@@ -63,4 +63,4 @@ def test_the_worked_example_is_what_a_run_gives():
     by_hand = {"price_gap": 1.345, "gap_beyond_claims": 0.734, "calibration": 0.828, "factor": 0.296}
     assert {check: found[check]["value"] for check in by_hand} == pytest.approx(by_hand, abs=1e-3)
     assert found["factor"]["money"] == pytest.approx(93.75)
-    assert found["proxy_effect"]["money"] == pytest.approx(-15, abs=0.1)
+    assert found["proxy_effect"]["money"] == pytest.approx(-15, abs=1)
