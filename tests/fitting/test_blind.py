@@ -50,3 +50,8 @@ def test_a_loading_on_the_attribute_in_the_premium_is_not_offset_on_its_proxies(
     done = risks.priced(premium=1.3 * risks.tariff * 1.06**risks.male).run("correction")
     assert "least_change_loading" not in done.columns
     assert done.result.facts["recommendation"]["method"] == "none"
+
+
+def test_a_book_too_large_to_correct_whole_starts_from_the_same_price(monkeypatch):
+    monkeypatch.setattr("fairaudit.audit.REMEDY_ROWS", 6_000)
+    test_only_the_loading_is_taken_out(0.15)
