@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import fairaudit
 from benchmarks.validation.loadings import areas, motor
 
 ROWS = 8_000
@@ -55,3 +56,13 @@ def test_a_loading_on_the_attribute_in_the_premium_is_not_offset_on_its_proxies(
 def test_a_book_too_large_to_correct_whole_starts_from_the_same_price(monkeypatch):
     monkeypatch.setattr("fairaudit.audit.REMEDY_ROWS", 6_000)
     test_only_the_loading_is_taken_out(0.15)
+
+
+def test_an_export_that_rests_on_the_refit_says_so(tmp_path):
+    rng = np.random.default_rng(4)
+    risks = motor(rng, 3_000)
+    book = risks.priced(risks.tariff * 1.1**risks.male * rng.lognormal(0, 0.1, 3_000))
+    done = fairaudit.run(book.spec, book.frame, only=["correction"], export=tmp_path / "export")
+    assert "starts from a refit" in done.warnings[-1]
+    # The refit lacks the noise, whose mean size is 0.1 √(2 / π).
+    assert done.tables["export_distance"]["mean"][0] == pytest.approx(0.08, abs=0.01)
