@@ -105,6 +105,15 @@ def claim_facts(measures: pl.DataFrame, policy: Codes | None) -> dict[str, int]:
     }
 
 
+def refuse_credits(amounts: pl.Series, spec: Spec) -> None:
+    """A ledger shows what it pays out as negative."""
+    negative, positive = int((amounts < 0).sum()), int((amounts > 0).sum())
+    if negative >= max(FEWEST_LOST, 2 * positive):
+        place = spec.where("portfolio", "claim_amount" if spec.portfolio.claim_amount else "claims")
+        cause = f"The claims are negative on {negative:,} rows, and positive on {positive:,}."
+        raise InputError(Problem(place, cause, "Give costs as positive amounts, and recoveries as negative."))
+
+
 def _read(claims: ClaimsSpec, id_column: str, spec: Spec, decimal: str | None) -> pl.DataFrame:
     """Sorted, so that the sums do not depend on the order of the claims file."""
     table = open_table(claims.path)

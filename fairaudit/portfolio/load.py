@@ -13,14 +13,14 @@ from fairaudit import limits
 from fairaudit.errors import InputError, Problem
 from fairaudit.portfolio.attributes import OneGroup, make_attribute
 from fairaudit.portfolio.book import Attribute, Coding, Factor, Portfolio
-from fairaudit.portfolio.claims import CLAIMS, Claims, claim_facts, read_claims
+from fairaudit.portfolio.claims import CLAIMS, Claims, claim_facts, read_claims, refuse_credits
 from fairaudit.portfolio.columns import AUTHORITY, Role, added_columns, needed_columns, segment_columns
 from fairaudit.portfolio.cut_points import with_safe_cuts
 from fairaudit.portfolio.encode import make_factor, period_factor
 from fairaudit.portfolio.extract import extract
 from fairaudit.portfolio.left_out import left_out
 from fairaudit.portfolio.number_or_label import codes_among
-from fairaudit.portfolio.offered import offered, tenure_years
+from fairaudit.portfolio.offered import offered, refuse_tenure_unit, tenure_years
 from fairaudit.portfolio.order import hashed_order
 from fairaudit.portfolio.placeholders import refuse_placeholders
 from fairaudit.portfolio.pooling import pool_attributes, pool_dates, pool_segments
@@ -59,6 +59,8 @@ def load_portfolio(
         tables, facts = {**tables, **matches}, {**facts, **found}
         spec = _clustered_by_census_area(spec, found["geography"]["by_msoa"])
     others, audited = rows.where(~kept), rows.where(kept)
+    if spec.renewal:
+        refuse_tenure_unit(audited.frame[spec.renewal.tenure], spec)
     offers = offered(rows, source_row, spec)
     del rows
 
@@ -197,6 +199,8 @@ def _file_rows(
         "exposure": pl.Series(years, nan_to_null=True),
         **{n: claims.reported[n] for n in CLAIMS if n in claims.reported},
     }
+    if "claim_amount" in measures:
+        refuse_credits(measures["claim_amount"], spec)
     if book.premium:
         measures["premium"] = frame[book.premium]
     return Rows(frame, pl.DataFrame(measures), policy, reasons), order, source_ids, claims

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from fairaudit.errors import InputError, Problem
 from fairaudit.portfolio.book import Offered
 from fairaudit.portfolio.encode import period_factor
 from fairaudit.portfolio.reconcile import Rows
@@ -12,6 +13,7 @@ from fairaudit.spec.schema import Spec
 from fairaudit.stats.arrays import Codes, Floats
 
 EARLY = 4 / 365.25  # 365 days over 365.25 falls short of a year, and so does a term of 52 weeks
+LONGEST_TENURE = 70  # years, which over 1% of a book do not pass
 
 
 def tenure_years(tenure: pl.Series) -> Floats:
@@ -19,6 +21,15 @@ def tenure_years(tenure: pl.Series) -> Floats:
     years = tenure.to_numpy()
     whole = np.ceil(years) + 0.0
     return np.where(years >= 0, np.where(whole - years <= EARLY, whole, years), np.nan)
+
+
+def refuse_tenure_unit(tenure: pl.Series, spec: Spec) -> None:
+    """In months or days, a policy's first year would pass for many renewals."""
+    held = tenure.filter(tenure > 0).to_numpy()
+    if len(held) and (np.mean(held > LONGEST_TENURE) > 0.01 or (np.ptp(held) and not (held % 12).any())):
+        cause = f"'{tenure.name}' runs up to {held.max():g}, so it does not look like years."
+        remedy = "Give years with the firm: divide months by 12, or days by 365.25."
+        raise InputError(Problem(spec.where("renewal", "tenure"), cause, remedy))
 
 
 def offered(rows: Rows, source_row: Codes, spec: Spec) -> Offered | None:

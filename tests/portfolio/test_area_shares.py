@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from fairaudit.errors import InputError
+from fairaudit.portfolio.geography.counts import read_counts
 from fairaudit.spec.loader import load_spec
 from tests.portfolio.test_geography import (
     AREAS,
@@ -117,6 +118,11 @@ def test_percentages_beside_a_total_of_residents_are_refused(britain):
     table.write_csv(britain / "percent.csv")
     with pytest.raises(InputError, match="holds percentages"):
         join(britain, shares={"s": {"table": "percent.csv", "groups": ["Muslim"]}})
+
+
+def test_a_point_in_a_count_marks_thousands(britain):
+    pl.DataFrame({"code": list(AREAS), "Total": "1.500", "Sikh": 1}).write_csv(britain / "points.csv")
+    assert read_counts(britain / "points.csv", "", "").count("Total").unique().to_list() == [1_500]
 
 
 def test_tables_that_overlap_across_levels_or_editions_are_refused(britain):

@@ -45,11 +45,15 @@ def test_a_filter_finds_a_level_under_each_of_its_spellings(condition, rows):
         (first(60, 88_888.0 + ROW % 2, "price"), "placeholder"),
         (first(20, -1, "age"), "placeholder"),
         (first(200, pl.col("gender").replace("F", "Female"), "gender"), "Spell each group one way"),
+        (BOOK.with_columns(pl.col("tenure") * 12), "does not look like years"),
+        (BOOK.with_columns(pl.col("tenure") * 365), "does not look like years"),
+        (BOOK.with_columns(-pl.col("amount")), "claims are negative"),
     ],
 )
 def test_values_that_would_pass_for_real_ones_stop_the_run(book, cause):
+    protected = {"gender": {}, "age": {"bands": [40]}}
     with pytest.raises(InputError, match=cause):
-        audit(book, protected={"gender": {}, "age": {"bands": [40]}})
+        audit(book, {"claim_amount": "amount"}, protected=protected, renewal={"tenure": "tenure"})
 
 
 def test_a_rate_that_is_higher_for_short_cover_is_audited():

@@ -56,10 +56,16 @@ class AreaCounts:
         columns = []
         for heading in headings:
             cells = self.cells[heading].replace("-", "0")  # Scotland's table builder writes nil as a dash
+            cells = cells.str.replace(r"^(\d{1,2})\.(\d{3})$", "$1$2") if _in_thousands(cells) else cells
             columns.append(to_number(cells, str(self.path), decimal=".", strict=False))
             if (bad := ~(columns[-1] >= 0).fill_null(False)).any():
                 raise self.refuse(f"has no count under '{heading}' for {self.areas['code'].filter(bad)[0]}.")
         return sum(columns[1:], start=columns[0])
+
+
+def _in_thousands(cells: pl.Series) -> bool:
+    """Whether a point marks thousands, as in 1.475 residents. No count of people has a fraction."""
+    return cells.str.contains(r"^(\d{1,3}|[1-9]\d?\.\d{3})$").all()
 
 
 def read_counts(path: Path, place: str, remedy: str) -> AreaCounts:
