@@ -133,12 +133,6 @@ def run(
                 seal(draft, replace(manifest, kind="export", inputs={}))
             if problem := refusal(exported, "selected"):
                 warnings.append(f"The export has no selected price. {problem.cause} {problem.remedy}")
-            if audit.tariff.refit:
-                warnings.append(
-                    "The audited price follows an attribute, so `apply` starts from a refit of it, and"
-                    " export_distance says how far that is from the pack's prices. Take the attribute out"
-                    " of the firm's own price before loading the tables."
-                )
         if prices is not None:
             from fairaudit.export.rows import policy_prices, write_rows
 

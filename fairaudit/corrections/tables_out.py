@@ -22,6 +22,8 @@ from fairaudit.spec.parts import built_from
 from fairaudit.stats.arrays import Floats
 
 DISTANCE_ROWS = 10_000
+# The mean distance past which a refit cannot stand in for a price: the default target for a whole gap.
+REFIT_TOLERANCE = 0.02
 
 
 def _quoted(book: AuditedBook, basis: RatingBasis, refit: Learner | None) -> Floats:
@@ -50,7 +52,7 @@ def tariff_for(
     if (basis := corrected.basis) is None:
         return Tariff({}, direct), Evidence()
     refit = None if basis.table else refit
-    methods, parts, quoted = {}, [], _quoted(book, basis, refit)
+    methods, far, parts, quoted = {}, [], [], _quoted(book, basis, refit)
     for name, each in alternatives.items():
         if name not in direct:
             adjustments = each.adjustments or fit_adjustments(basis, each.price)
@@ -58,10 +60,12 @@ def tariff_for(
             exported = quoted * basis.multipliers(adjustments, slice(DISTANCE_ROWS))
             off = distance(exported, each.price[:DISTANCE_ROWS])
             parts.append(Evidence({"export_distance": table(method=name, mean=off.mean, p95=off.p95)}))
+            if refit and off.mean > REFIT_TOLERANCE:
+                far.append(name)
     if loading := corrected.loading:
         charged = book.audited.name if book.paid is book.audited else CHARGED
         methods[LOADING] = TablesOut(loading.basis, loading.tabled.adjustments, charged)
-    return Tariff(methods, direct, refit), gather(parts)
+    return Tariff(methods, direct, refit, tuple(far)), gather(parts)
 
 
 def whole_book_prices(book: AuditedBook, tariff: Tariff, blind: Floats) -> dict[str, Floats]:

@@ -49,6 +49,7 @@ class Tariff:
     methods: dict[str, TablesOut]
     needs_protected: list[str]  # the methods that have no tables
     refit: Learner | None = None  # takes the place of an audited model that follows an attribute
+    needs_blind_price: tuple[str, ...] = ()  # the methods that the refit would price far from the pack
 
 
 def without_small_levels(portfolio: Portfolio, factor: Factor) -> Codes:

@@ -40,6 +40,12 @@ def refusal(export: Export, method: str) -> Problem | None:
     if method in export.needs_protected:
         cause = f"'{method}' needs a protected attribute to price a policy, so it is not exported."
         return Problem("--method", cause, others)
+    if method in export.needs_blind_price:
+        cause = (
+            f"The audited price follows a protected attribute, and the tables of '{method}' multiply that"
+            " price with the attribute taken out, which cannot be rebuilt from the rating factors."
+        )
+        return Problem("--method", cause, "Take the attribute out of the firm's price, and audit that.")
     if method == "selected":
         return Problem("--method", "The audit selected no blend.", others)
     remedy = did_you_mean(method, export.methods) if export.methods else others

@@ -23,6 +23,7 @@ class Export:
     id: str | None
     methods: list[str]  # the prices that it can give
     needs_protected: list[str]  # those that the audit gave, and that no export can
+    needs_blind_price: tuple[str, ...] = ()  # those with tables, and no price here for them to multiply
     numeric: list[str]  # the columns that the audit read as numbers; the rest are labels
     factors: dict[str, StoredLevels]
     models: dict[str, StoredModel]

@@ -69,7 +69,9 @@ def write_export(
 ) -> Export:
     for method, each in tariff.methods.items():
         write_rating_files(each.basis, each.adjustments, folder / "tables" / method, spec.as_of)
-    tables = {method: stored_table(each) for method, each in tariff.methods.items()}
+    tables = {
+        m: stored_table(each) for m, each in tariff.methods.items() if m not in tariff.needs_blind_price
+    }
     merges = {name: without_small_levels(portfolio, factor) for name, factor in portfolio.factors.items()}
     models = _models(spec, scored, tariff, {t.model for t in tables.values() if t.model}, folder, merges)
     factors = {name for model in models.values() if model.learner for name in model.inputs}
@@ -80,6 +82,7 @@ def write_export(
         id=spec.portfolio.id,
         methods=list(tables),
         needs_protected=tariff.needs_protected,
+        needs_blind_price=tariff.needs_blind_price,
         numeric=sorted(name for name in read if portfolio.frame[name].dtype.is_numeric()),
         factors={n: stored_levels(f.coding, merges[n]) for n, f in portfolio.factors.items() if n in factors},
         models=models,

@@ -23,6 +23,7 @@ RANK = {status: k for k, status in enumerate(Status)}
 # The page has 300 words. By the number of attributes: the rows given in full, and the causes in each.
 ROOM = {1: (1, 2), 2: (2, 2), 3: (3, 2), 4: (4, 1), 5: (3, 1), 6: (3, 1)}
 LEAST_ROOM = (2, 1)
+UNSEEN_ROOM = 2  # the parts of the book named for each reason; the statuses reflect them all
 RAW_GAP = ("price_gap", "factor", "joint")
 # What a reader would miss. The other checks that go untested have nothing to test, or are comparisons.
 MISSED = (
@@ -175,10 +176,10 @@ def _scope(t: Tables, facts: Facts, spec: Spec, statuses: Mapping[str, Status]) 
         yield state(Conclusion.reference_model)
     unseen = facts.get("unseen", ())
     for reason in dict.fromkeys(part["reason"] for part in unseen):
-        part = next(part for part in unseen if part["reason"] == reason)
-        yield state(
-            Conclusion(part["reason"]), attribute=part["attribute"], group=part["group"], value=part["share"]
-        )
+        for part in [part for part in unseen if part["reason"] == reason][:UNSEEN_ROOM]:
+            yield state(
+                Conclusion(reason), attribute=part["attribute"], group=part["group"], value=part["share"]
+            )
     fidelity = facts.get("explanation", {}).get("fidelity")
     if fidelity is not None and fidelity < FAITHFUL:
         yield state(Conclusion.poor_surrogate, value=fidelity)

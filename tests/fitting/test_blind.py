@@ -5,6 +5,8 @@ import pytest
 
 import fairaudit
 from benchmarks.validation.loadings import areas, motor
+from fairaudit.errors import InputError
+from fairaudit.export.apply import apply_export
 
 ROWS = 8_000
 
@@ -58,11 +60,20 @@ def test_a_book_too_large_to_correct_whole_starts_from_the_same_price(monkeypatc
     test_only_the_loading_is_taken_out(0.15)
 
 
-def test_an_export_that_rests_on_the_refit_says_so(tmp_path):
+@pytest.mark.parametrize("noise", [0.1, 0.005])
+def test_an_export_prices_from_the_refit_only_where_that_is_near_the_pack(tmp_path, noise):
     rng = np.random.default_rng(4)
     risks = motor(rng, 3_000)
-    book = risks.priced(risks.tariff * 1.1**risks.male * rng.lognormal(0, 0.1, 3_000))
+    book = risks.priced(risks.tariff * 1.1**risks.male * rng.lognormal(0, noise, 3_000))
     done = fairaudit.run(book.spec, book.frame, only=["correction"], export=tmp_path / "export")
-    assert "starts from a refit" in done.warnings[-1]
-    # The refit lacks the noise, whose mean size is 0.1 √(2 / π).
-    assert done.tables["export_distance"]["mean"][0] == pytest.approx(0.08, abs=0.01)
+    book.frame.write_parquet(policies := tmp_path / "policies.parquet")
+    method, distance = done.tables["export_distance"].select("method", "mean").row(0)
+    assert (tmp_path / "export/tables" / method).is_dir()
+    if noise == 0.1:
+        # The refit lacks the noise, whose mean size is 0.1 √(2 / π).
+        assert distance == pytest.approx(0.08, abs=0.01)
+        with pytest.raises(InputError, match="Take the attribute out"):
+            apply_export(tmp_path / "export", policies, method)
+    else:
+        quoted = apply_export(tmp_path / "export", policies, method).prices["selected"]
+        assert (quoted / done.prices()[method] - 1).abs().mean() < 0.02

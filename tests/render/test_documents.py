@@ -134,7 +134,6 @@ def ten_attributes(tmp_path_factory):
     return run.pack
 
 
-@pytest.mark.xfail(reason="With ten red attributes, the last two lines run on to a second page.")
 def test_page_one_holds_ten_attributes(ten_attributes):
     assert_one_page_and_one_chart(ten_attributes)
 
