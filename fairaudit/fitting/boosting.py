@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 WIDEST = 101  # trees overfit a factor with more levels, so those stay with the additive fit
 BOOSTING_ROWS = 150_000
 ROUNDS, PATIENCE = 120, 8  # boosting stops after PATIENCE rounds with no gain on the rows held out
-LEAD_IN = 3  # rounds for each interaction that the screen finds
+# Rounds for each interaction that the screen finds, and those added for one that is all of the variance.
+# Free trees may never come back to it, and 15 rounds leave 0.75¹⁵ of it, or about 1%.
+LEAD_IN, FULL_LEAD_IN = 3, 12
 # What trees are given is rounded to this many bits, or 0.01%. One split that goes another way changes every
 # later tree, and with so coarse a grid the last bit of an input all but never reaches them.
 BITS = 14
@@ -70,7 +72,11 @@ def _lead_in(
     residual, mass = divide(y - fitted, variance, 0)[None, :MOST_ROWS], (weight * variance)[:MOST_ROWS]
     # Claims are too noisy to show a triple.
     found, _ = find_interactions(codes, shapes, residual, mass, triples=not noisy)
-    return [[float(j in each.factors) for j in range(len(codes))] for each in found for _ in range(LEAD_IN)]
+    return [
+        [float(j in each.factors) for j in range(len(codes))]
+        for each in found
+        for _ in range(LEAD_IN + int(FULL_LEAD_IN * each.gain))
+    ]
 
 
 def boost(

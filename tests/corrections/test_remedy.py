@@ -110,7 +110,7 @@ def test_the_section_gives_the_result_and_draws_its_charts(audited, tmp_path):
     )
     text = render_text("sections/remedy.md.j2", audited[0].result, spec, chart=charts)
     assert "Changing Job and Area meets every target" in text
-    assert f"| {gap(BOOK, PRICE, 'sex'):+.1%} | Within 4.5% | +4.5% |" in text
+    assert f"goes from {gap(BOOK, PRICE, 'sex'):+.1%} to +4.5%" in text and "the target is 4.5%" in text
     assert {f"figures/{name}.svg" for name in ("ladder", "relativities_1", "dislocation")} <= set(
         charts.files
     )
@@ -161,7 +161,7 @@ def test_a_permitted_factor_never_changes_though_it_carries_the_gap(tmp_path):
     ("remedy", "said"),
     [
         ({"targets": {"sex": 0.01}, "max_move": 0.03}, "no price may move by more than 3.0%"),
-        ({"targets": {"sex": 0.01}, "factors": ["area"]}, "Letting job change too"),
+        ({"targets": {"sex": 0.01}, "factors": ["area"]}, "Letting Job change too"),
     ],
 )
 def test_a_target_out_of_reach_says_how_near_and_what_binds(tmp_path, remedy, said):
