@@ -98,6 +98,13 @@ def test_no_segment_is_made_of_what_is_not_one(make):
     assert len(found) and not found["status"].is_in(["red", "amber"]).any()
 
 
+@pytest.mark.parametrize("draw", [13, 24])
+def test_three_factors_that_matter_only_together_make_no_segment(draw):
+    (trial,) = (each for each in kinds.BLIND if each.name == "Blind, three-way")
+    found = trial.book(draw).audit("proxies").findings.filter(check="segment_gap")
+    assert len(found) and not found["status"].is_in(["red", "amber"]).any()
+
+
 def test_a_price_loaded_in_a_segment_is_refitted_before_it_is_corrected():
     risks = motor(np.random.default_rng(6), ROWS)
     sign = np.where(risks["channel"] == "C0", 1, -1)

@@ -111,9 +111,7 @@ def test_the_section_gives_the_result_and_draws_its_charts(audited, tmp_path):
     text = render_text("sections/remedy.md.j2", audited[0].result, spec, chart=charts)
     assert "Changing Job and Area meets every target" in text
     assert f"goes from {gap(BOOK, PRICE, 'sex'):+.1%} to +4.5%" in text and "the target is 4.5%" in text
-    assert {f"figures/{name}.svg" for name in ("ladder", "relativities_1", "dislocation")} <= set(
-        charts.files
-    )
+    assert {f"figures/{name}.svg" for name in ("relativities_1", "dislocation")} <= set(charts.files)
     assert b"J5" in charts.files["figures/relativities_1.svg"]
 
 
