@@ -73,7 +73,8 @@ def _belgian() -> pl.DataFrame:
     import lightgbm
 
     book = real.whole(real.BELGIAN).with_columns(
-        pl.col("coverage", "fuel", "use", "fleet").cast(pl.String),
+        pl.col("coverage", "fuel", "use").cast(pl.String),
+        fleet="F" + pl.col("fleet").cast(pl.String),
         province="P" + (pl.col("postcode") // 1000).cast(pl.String),
         sex=pl.col("sex").cast(pl.String).replace_strict({"female": "F", "male": "M"}),
         exposure="expo",

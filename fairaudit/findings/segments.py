@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from fairaudit.findings.statuses import ALPHA
+from fairaudit.findings.statuses import ALPHA, CLAIMS_SHARE
 from fairaudit.results.codes import FLAGGED, Status
 from fairaudit.spec.schema import Threshold
 
@@ -13,7 +13,8 @@ def flagged_segments(segments: pl.DataFrame, findings: pl.DataFrame, limit: Thre
     One stands if its evidence is as strong as the finding's own, or passes the strictest of Holm's cutoffs.
     """
     flags = findings.filter(pl.col("status").is_in(FLAGGED), check="segment_gap")
-    flags = flags.select("attribute", price="subject", cutoff=pl.col("p").clip(ALPHA / len(findings)))
+    strictest = (1 - CLAIMS_SHARE) * ALPHA / len(findings)
+    flags = flags.select("attribute", price="subject", cutoff=pl.col("p").clip(strictest))
     size = (pl.col("excess") - 1).abs()
     status = pl.when(size >= limit.red).then(pl.lit(Status.red.value)).otherwise(pl.lit(Status.amber.value))
     rows = segments.join(flags, on=["attribute", "price"], maintain_order="left")

@@ -4,7 +4,7 @@ Red and amber need an estimate past the threshold and evidence against "no effec
 Holm's allowance for all the findings. Green needs every interval wholly inside the amber threshold.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -25,6 +25,9 @@ from fairaudit.stats.arrays import Flags, Floats, divide
 from fairaudit.stats.estimate import Z95, Estimate, holm
 
 ALPHA = 0.05  # the chance of any false flag in a pack
+# The least part of that chance kept for testing wide gaps against claims. Those tests alone are held back by
+# the claims' noise, and would otherwise lose power with each factor listed. The rest need 0.1 more errors.
+CLAIMS_SHARE = 1 / 3
 # The standard errors that a flag needs in a pack of fifty tests: the normal quantile at 1 - ALPHA / 2 / 50.
 DECISIVE = 3.3
 
@@ -175,6 +178,19 @@ def _finding(measured: Measurement, tests: _Tests | None, cutoff: float) -> Find
     )
 
 
+def _weights(checks: Sequence[Measurement | NotTested], tests: Sequence[_Tests | None]) -> Floats:
+    """Each finding's weight in Holm's procedure. They rest on the prices alone, and so on no claim."""
+
+    def on_wide_gap(check: Measurement | NotTested, test: _Tests | None) -> bool:
+        gap = check.part_of if isinstance(check, Measurement) else None
+        return bool(gap and test and (abs(gap.value - 1) >= test.amber).any())
+
+    judged = np.array([test is not None for test in tests], bool)
+    favoured = np.array([on_wide_gap(*each) for each in zip(checks, tests, strict=True)], bool)
+    weight = divide(CLAIMS_SHARE * (judged & ~favoured).sum(), (1 - CLAIMS_SHARE) * favoured.sum(), 1)
+    return np.where(favoured, max(float(weight), 1), judged)
+
+
 def judge(evidence: Evidence, thresholds: Thresholds, permitted: Collection[str]) -> pl.DataFrame:
     """A row for each of the evidence's checks. Its tables and facts can withhold a green."""
     at_equal_cost = _judged_at_equal_cost(evidence)
@@ -191,12 +207,13 @@ def judge(evidence: Evidence, thresholds: Thresholds, permitted: Collection[str]
         )
 
     tests = [tested(check) for check in evidence.checks]
-    cutoff = holm(np.array([t.p.min(initial=1) for t in tests if t]))
+    weights = _weights(evidence.checks, tests)
+    cutoffs = weights * holm(np.array([t.p.min(initial=1) for t in tests if t]), weights[weights > 0])
     findings = _table(
         _finding(c, test, cutoff)
         if isinstance(c, Measurement)
         else Finding(c.stage, c.check, c.attribute, c.subject, status=Status.not_tested, reason=c.reason)
-        for c, test in zip(evidence.checks, tests, strict=True)
+        for c, test, cutoff in zip(evidence.checks, tests, cutoffs, strict=True)
     )
     if policies := evidence.facts.get("policies"):
         findings = doubt_thin(findings, policies, thresholds.proxy_effect.amber)

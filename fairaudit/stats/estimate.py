@@ -104,14 +104,16 @@ def jackknife(statistic: Callable[..., Floats], *sums: Floats, blocks: Any = BLO
         return Estimate(value, value - half, value + half, np.where(abs(value) < ROUNDING, 1.0, p))
 
 
-def holm(p: Floats, level: float = SIGNIFICANCE) -> float:
-    """The p-value below which Holm's (1979) step-down procedure rejects.
+def holm(p: Floats, weights: Floats | float = 1.0, level: float = SIGNIFICANCE) -> float:
+    """Holm's (1979) step-down procedure rejects each p-value that is below this, times its weight.
 
-    The k-th smallest of m p-values is compared with level / (m - k + 1), until one is not below it.
+    In order of p / weight, each is compared with level over the sum of its own weight and those of the
+    rest, until one is not below it.
 
     >>> holm(np.array([0.001, 0.04, 0.03]))  # 0.001 is below 0.05 / 3, but 0.03 is not below 0.05 / 2
     0.025
     """
-    cutoffs = level / np.arange(len(p), 0, -1)
-    kept = np.flatnonzero(~(np.sort(p) < cutoffs))
+    order = np.argsort(p / weights, kind="stable")
+    cutoffs = level / np.broadcast_to(weights, len(p))[order][::-1].cumsum()[::-1]
+    kept = np.flatnonzero(~((p / weights)[order] < cutoffs))
     return float(cutoffs[kept[0]]) if len(kept) else level

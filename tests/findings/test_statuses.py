@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,23 @@ def test_holm_allows_for_the_other_findings_and_steps_down() -> None:
     assert statuses(marginal, nothing) == ["insufficient", "green"]
     assert statuses(marginal, clear) == ["amber", "red"]
     assert statuses(gap([0.063, 0], 0.03)) == ["insufficient"]
+
+
+def against_claims(price_gap: float) -> Measurement:
+    """p is 0.012, which would not stand among five equal findings."""
+    wide = around(1, [price_gap], 0.001)
+    return replace(gap([0.125], 0.05, "gap_beyond_claims", uncapped=np.array([1.125])), part_of=wide)
+
+
+@pytest.mark.parametrize("others", [1, 10, 200])
+def test_more_findings_do_not_blunt_the_test_of_a_wide_gap_against_claims(others: int) -> None:
+    assert statuses(against_claims(0.125), *[gap([0], 0.001)] * others)[0] == "red"
+
+
+def test_only_a_wide_gap_takes_from_the_other_findings() -> None:
+    marginal, rest = gap([0.0855], 0.03), [gap([0], 0.001)] * 9  # p is 0.0044, under 0.05 / 11
+    unproven = [replace(against_claims(size), estimate=around(1, [0], 0.05)) for size in (0.01, 0.125)]
+    assert [statuses(marginal, each, *rest)[0] for each in unproven] == ["amber", "insufficient"]
 
 
 def test_a_finding_names_its_worst_group() -> None:

@@ -38,6 +38,14 @@ def test_holm_rejects_what_statsmodels_does(p: list[float]) -> None:
     assert list(np.array(p) < holm(np.array(p))) == list(multipletests(p, method="holm")[0])
 
 
+def test_weighted_holm_spends_its_level_in_proportion_and_no_more() -> None:
+    weights, p = np.array([6.0, 1, 1, 1, 1]), np.random.default_rng(1).random((20_000, 5))
+    p[:, 4] = 0  # a true effect, whose weight passes to the rest
+    rejected = np.array([each < weights * holm(each, weights) for each in p])[:, :4]
+    assert rejected.any(axis=1).mean() == pytest.approx(0.05, abs=0.005)
+    assert rejected[:, 0].mean() == pytest.approx(0.05 * 6 / 9, abs=0.004)
+
+
 def test_one_odd_block_does_not_hide_what_the_rest_agree_on() -> None:
     loading = np.r_[np.full(24, 0.3), 0][:, None]
     assert jackknife(np.divide, loading, np.ones((25, 1))).p[0] < 0.05 / 100
