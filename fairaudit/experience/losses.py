@@ -33,6 +33,11 @@ class Losses:
     period: Codes | None = None
     levels: Floats | None = None  # each period's claims over its price, against the book's
 
+    @cached_property
+    def claimed(self) -> Codes:
+        """The few rows with a claim, over which alone `actual` and `limited` need be summed."""
+        return np.flatnonzero((self.actual != 0) | (self.limited != 0))
+
     @property
     def capped(self) -> Floats:
         """Capped claims, loaded for large losses and brought to a common level for the periods."""
@@ -172,10 +177,12 @@ def calibration(
         doubts.append(max(weather, key=lambda d: (sums.expected * doubt_variance(sums.expected, d)).sum()))
     sums = replace(sums, doubts=tuple(doubts))
 
-    actual = totals(cell, losses.actual, size).reshape(count, -1)
-    whole = totals(cell, expected if losses.load is None else expected * losses.load, size).reshape(count, -1)
+    actual = totals(cell[losses.claimed], losses.actual[losses.claimed], size).reshape(count, -1)
+    whole = priced = totals(cell, price * losses.volume, size)
+    if losses.period is not None:
+        whole = totals(cell, expected if losses.load is None else expected * losses.load, size)
+    whole = whole.reshape(count, -1)
     uncapped = divide(actual, whole * divide(actual.sum(axis=1), whole.sum(axis=1))[:, None])
-    priced = totals(cell, price * losses.volume, size)
     policies = groups.policies if strata is None else count_policies(portfolio, cell, size)
     flat = Estimate(*(a.ravel() for a in vars(over_stratum(sums)).values()))
     return Calibration(flat, uncapped.ravel(), actual.ravel(), priced, sums, policies, groups)
@@ -192,7 +199,8 @@ def _weather(
     """A shock to each region, as large as the regions' claims show that such shocks are."""
     region, size = regions.codes, sums.expected.size
     due = _by_level(cross(region, cell, size), expected, size).reshape(-1, *sums.expected.shape)
-    actual = _by_level(cross(region, groups.codes, groups.size), losses.limited, groups.size)
+    hit = cross(region[losses.claimed], groups.codes[losses.claimed], groups.size)
+    actual = totals(hit, losses.limited[losses.claimed], len(due) * groups.size).reshape(len(due), -1)
     rate = divide(due.sum(axis=(1, 2)), totals(region, losses.volume), 1)
     spread, freedom = regional_spread(
         actual, due.sum(axis=1), np.log(np.where(rate > 0, rate, 1)), sums.dispersion

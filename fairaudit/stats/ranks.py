@@ -5,13 +5,13 @@ from collections.abc import Iterable
 import numpy as np
 
 from fairaudit.stats.arrays import Codes, Floats, divide, totals
-from fairaudit.stats.compiled import compiled
 from fairaudit.stats.ties import TIE, tied_levels
 
 EDGE_ROWS = 200_000  # band edges are a convention, so a sample sets them
-# Past this many, marks no longer fit in the processor's cache, and rows must come to them in rough order.
-CACHED_MARKS, DEAL_ROWS = 40_000, 1 << 21
-TIED_BITS = 1 << 16  # prices this many last bits apart, or 1e-11 of their size, are tied
+# A larger book is ranked by counting its prices into fine steps of their logarithm, with no sort. Prices
+# that span a factor of 100 are then tied within 0.007%, which moves a Gini by about 0.00001 or less.
+SORTED_ROWS, STEPS = 20_000, 1 << 16
+QUANTILE_STEPS = 1024  # only the rows in a quantile's own step are sorted
 
 
 def mid_ranks(values: Floats, weight: Floats) -> Floats:
@@ -21,8 +21,20 @@ def mid_ranks(values: Floats, weight: Floats) -> Floats:
     array([0.125, 0.5  , 0.5  , 0.875])
     """
     _, level = tied_levels(values)
-    mass = totals(level, weight)
-    return np.asarray(((mass.cumsum() - mass / 2) / mass.sum())[level])
+    return _ridits(totals(level, weight)).take(level)
+
+
+def _ridits(mass: Floats) -> Floats:
+    return np.asarray((mass.cumsum() - mass / 2) / mass.sum())
+
+
+def _steps(values: Floats, count: int, least: float) -> Codes:
+    """The nearest of `count` even steps from the lowest value to the highest, or of steps of `least`."""
+    low = values.min()
+    step = max((values.max() - low) / count, least)
+    places = values - (low - step / 2)
+    places *= 1 / step
+    return places.astype(np.intp)
 
 
 def quantiles(values: Floats, weight: Floats, levels: Floats) -> Floats:
@@ -31,8 +43,15 @@ def quantiles(values: Floats, weight: Floats, levels: Floats) -> Floats:
     >>> quantiles(np.array([10.0, 20, 30]), np.array([1.0, 1, 8]), np.array([0.15, 0.5]))
     array([20., 30.])
     """
+    step = _steps(values, QUANTILE_STEPS, TIE)
+    mass = totals(step, weight)
     # A level that the weight reaches exactly must not hang on the last bit of a sum.
-    return np.asarray(np.quantile(values, levels * (1 - TIE), weights=weight, method="inverted_cdf"))
+    wanted, held = levels * (1 - TIE) * mass.sum(), np.zeros(len(mass), bool)
+    held[np.searchsorted(mass.cumsum(), wanted)] = True
+    rows = np.flatnonzero(held.take(step))
+    rows = rows[np.argsort(values[rows])]
+    reached = weight[rows].cumsum() + (mass * ~held).cumsum().take(step[rows])
+    return values[rows.take(np.searchsorted(reached, wanted), mode="clip")]
 
 
 def band_edges(values: Floats, weight: Floats, bands: int) -> Floats:
@@ -50,67 +69,12 @@ def band(values: Floats, edges: Floats) -> Codes:
     return codes
 
 
-@compiled()
-def _dealt(bits: Codes, weight: Floats, lowest: int, span: int, shift: int) -> tuple[Codes, Floats]:
-    """The rows dealt into a few hundred piles of rising price."""
-    ends = np.zeros((span >> shift) + 2, np.int64)
-    for row in range(len(bits)):
-        ends[(min(max(bits[row] - lowest, 0), span) >> shift) + 1] += 1
-    for pile in range(1, len(ends)):
-        ends[pile] += ends[pile - 1]
-    dealt, weights = np.empty(len(bits), np.int64), np.empty(len(bits))
-    for row in range(len(bits)):
-        pile = min(max(bits[row] - lowest, 0), span) >> shift
-        dealt[ends[pile]], weights[ends[pile]] = bits[row], weight[row]
-        ends[pile] += 1
-    return dealt, weights
-
-
-@compiled()
-def _add_mass(bits: Codes, weight: Floats, marks: Codes, first: Codes, shift: int, mass: Floats) -> None:
-    """Add each row's weight to the gap between marks that it falls in, or to the mark that it ties with."""
-    last, lowest = len(marks) - 1, marks[0]
-    span = marks[last] - lowest
-    for row in range(len(bits)):
-        bucket = min(max(bits[row] - lowest, 0), span) >> shift
-        k, end = first[bucket], first[bucket + 1]
-        while end - k > 2:
-            middle = (k + end) // 2
-            if marks[middle] <= bits[row]:
-                k = middle
-            else:
-                end = middle
-        k += marks[k] < bits[row]
-        k += (marks[min(k, last)] < bits[row]) & (k <= last)
-        mass[2 * k + (0 <= marks[min(k, last)] - bits[row] <= 2 * TIED_BITS)] += weight[row]
-
-
 def lift_scores(price: Floats, weight: Floats, claimed: Codes) -> Floats:
-    """2 x mid-rank - 1 for the rows `claimed`. Their mean, weighted by claims, is the Gini.
-
-    Only those rows are sorted. The rest of the book is placed among them in one pass.
-    """
+    """2 x mid-rank - 1 for the rows `claimed`. Their mean, weighted by claims, is the Gini."""
     if not len(claimed):
         return np.zeros(0)
-    # The bits of a positive float rise with it, roughly as its logarithm: a ready-made bucket number.
-    bits, weight = np.ascontiguousarray(price, float).view(np.int64), np.ascontiguousarray(weight, float)
-    exact, place = np.unique(bits[claimed], return_inverse=True)
-    starts = np.r_[True, np.diff(exact) > 2 * TIED_BITS]
-    # Each mark is the top of a narrow range of prices that are tied.
-    marks, mark = exact[starts] + TIED_BITS, (starts.cumsum() - 1).take(place)
-    lowest, span = int(marks[0]), int(marks[-1] - marks[0])
-    shift = (span // (12 * len(marks))).bit_length()
-    first = np.r_[0, np.bincount((marks - lowest) >> shift).cumsum()].astype(np.int32)
-    mass = np.zeros(2 * len(marks) + 1)
-    for start in range(0, len(bits), DEAL_ROWS):
-        rows: tuple[Codes, Floats] = bits[start : start + DEAL_ROWS], weight[start : start + DEAL_ROWS]
-        if len(marks) > CACHED_MARKS:
-            rows = _dealt(*rows, lowest, span, max(span.bit_length() - 8, 0))
-        for column in rows:  # a price may be read-only, and the kernel would be compiled for each kind
-            column.flags.writeable = False
-        _add_mass(*rows, marks, first, shift, mass)
-    below = mass.cumsum()
-    return np.asarray(((2 * below[:-1:2] + mass[1::2]) / below[-1] - 1)[mark])
+    level = tied_levels(price)[1] if len(price) <= SORTED_ROWS else _steps(np.log(price), STEPS, TIE)
+    return 2 * _ridits(totals(level, weight)).take(level[claimed]) - 1
 
 
 def gini(price: Floats, weight: Floats, actual: Floats) -> float:

@@ -54,10 +54,28 @@ def test_theil_lies_all_between_or_all_within_groups() -> None:
     assert ranks.theil(price, np.ones(4), np.array([0, 1, 0, 1])) == pytest.approx((index, 0))
 
 
-def test_a_book_with_many_claims_is_ranked_exactly_in_piles(monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr(ranks, "CACHED_MARKS", 10)
-    monkeypatch.setattr(ranks, "DEAL_ROWS", 3000)
-    rng = np.random.default_rng(4)
-    price, claimed = rng.lognormal(5, 1, 10_000).round(1), np.arange(0, 10_000, 7)
-    expected = 2 * (rankdata(price)[claimed] - 0.5) / 10_000 - 1
-    assert ranks.lift_scores(price, np.ones(10_000), claimed) == pytest.approx(expected, abs=1e-12)
+@pytest.mark.parametrize("spread", [0.001, 0.4, 1.0])
+def test_a_large_book_has_the_gini_of_its_exact_ranks(spread: float) -> None:
+    rng, rows = np.random.default_rng(4), ranks.SORTED_ROWS + 1
+    price = rng.lognormal(5, spread, rows)
+    actual = rng.poisson(0.06 * price / price.mean()) * rng.lognormal(7, 1.1, rows)
+    exact = actual @ (2 * (rankdata(price) - 0.5) / rows - 1) / actual.sum()
+    found = ranks.gini(price, np.ones(rows), actual)
+    assert found == pytest.approx(exact, abs=1e-5)
+    assert ranks.gini(1.37 * price, np.ones(rows), actual) == pytest.approx(found, abs=1e-12)
+
+
+def test_last_bits_do_not_rank_a_large_book_at_one_price() -> None:
+    rng, rows = np.random.default_rng(5), ranks.SORTED_ROWS + 1
+    price = 256 * (1 + np.finfo(float).eps * rng.integers(-9, 10, rows))
+    assert ranks.gini(price, np.ones(rows), 1.0 * (price > 256)) == pytest.approx(0, abs=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_quantiles_are_numpys_whatever_the_ties_outliers_and_nil_weights(seed: int) -> None:
+    rng = np.random.default_rng(seed)
+    rows, levels = int(10 ** rng.uniform(0, 4)), np.r_[rng.random(9), 1]
+    values = rng.standard_cauchy(rows).round(seed % 4) * 10.0 ** rng.integers(-12, 12)
+    weight = rng.random(rows) * np.r_[True, rng.random(rows - 1) < 0.7]
+    expected = np.quantile(values, levels * (1 - 1e-9), weights=weight, method="inverted_cdf")
+    assert ranks.quantiles(values, weight, levels).tolist() == expected.tolist()
