@@ -30,6 +30,7 @@ from fairaudit.results.checks import STAGES
 from fairaudit.results.codes import Reason
 from fairaudit.results.records import Evidence, NotTested, extended, gather, untested
 from fairaudit.stats.arrays import Codes, Floats
+from fairaudit.stats.summing import use_compiled_totals
 
 Part = Evidence | Callable[[], Evidence]  # the second kind is still being worked out
 Stage = Callable[[AuditedBook, "Fits"], Sequence[Part]]
@@ -152,6 +153,7 @@ MEASURING: dict[str, Stage] = {
 
 
 def measure(book: AuditedBook, fits: Fits, stages: Collection[str], clock: Clock) -> Evidence:
+    use_compiled_totals()
     fits.begin(stages)
     parts = [scope(book.portfolio, book.design, book.attributes, book.scored, book.prices)]
     parts.append(untested(*(NotTested(stage, Reason.not_run) for stage in STAGES if stage not in stages)))

@@ -27,7 +27,6 @@ BANDS = [
     *(f"up {span}" for span in _SPANS),
 ]
 RARE = "(a rare level)"  # whose name could point to its policies
-MOST_FACTOR_ROWS = 1_000_000  # a level's mean change is known well before this, and each factor is a pass
 
 
 def _by_band(method: str, book: AuditedBook, bands: Codes) -> Iterator[pl.DataFrame]:
@@ -78,26 +77,30 @@ def _extremes(method: str, portfolio: Portfolio, before: Floats, after: Floats) 
 
 
 def _by_factor(book: AuditedBook, prices: Mapping[str, tuple[Floats, Floats]]) -> Iterator[pl.DataFrame]:
-    portfolio = book.portfolio
-    for name, factor in portfolio.factors.items():
-        codes, labels = strata(factor, portfolio.exposure, book.audited.values)
-        policies, codes = count_policies(portfolio, codes, len(labels)), codes[:MOST_FACTOR_ROWS]
-        exposure = portfolio.exposure[:MOST_FACTOR_ROWS]
-        for method, pair in prices.items():
-            before, after = (price[:MOST_FACTOR_ROWS] * exposure for price in pair)
-            rises, falls = after > (1 + LARGE_MOVE) * before, after < (1 - LARGE_MOVE) * before
-            sums = (before, after, exposure, exposure * rises, exposure * falls)
-            was, now, years, up, down = (totals(codes, each, len(labels)) for each in sums)
+    portfolio, exposure = book.portfolio, book.portfolio.exposure
+    cut = {name: strata(factor, exposure, book.audited.values) for name, factor in portfolio.factors.items()}
+
+    def by_level(values: Floats) -> list[Floats]:
+        return [totals(codes, values, len(labels)) for codes, labels in cut.values()]
+
+    def moves(before: Floats, after: Floats) -> list[list[Floats]]:
+        before, after = before * exposure, after * exposure
+        rises, falls = after > (1 + LARGE_MOVE) * before, after < (1 - LARGE_MOVE) * before
+        return [by_level(each) for each in (before, after, exposure * rises, exposure * falls)]
+
+    years, moved = by_level(exposure), {method: moves(*pair) for method, pair in prices.items()}
+    for j, (name, (codes, labels)) in enumerate(cut.items()):
+        policies = count_policies(portfolio, codes, len(labels))
+        shown = [label if n >= SMALLEST_CELL else RARE for label, n in zip(labels, policies, strict=True)]
+        for method, (was, now, up, down) in moved.items():
             yield table(
                 method=method,
                 factor=name,
-                level=[
-                    label if n >= SMALLEST_CELL else RARE for label, n in zip(labels, policies, strict=True)
-                ],
+                level=shown,
                 policies=policies,
-                change=divide(now, was) - 1,
-                large_rises=divide(up, years),
-                large_falls=divide(down, years),
+                change=divide(now[j], was[j]) - 1,
+                large_rises=divide(up[j], years[j]),
+                large_falls=divide(down[j], years[j]),
             ).filter(pl.col("policies") > 0)
 
 

@@ -68,6 +68,13 @@ def columns_of(term: Term) -> tuple[str, ...]:
     return tuple(axis.column for axis in term.axes)
 
 
+def _slots(book: Portfolio, axis: Axis) -> Codes:
+    kind, factor = np.min_scalar_type(axis.size), book.factors.get(axis.column)
+    if axis.edges and factor and factor.coding.edges == tuple(axis.edges):  # the book is banded so already
+        return factor.codes.astype(kind) + (factor.codes == axis.other)
+    return axis.slots(book.frame, axis.column).astype(kind)
+
+
 def _one_way(terms: Sequence[Term]) -> dict[str, Floats]:
     return {term.axes[0].column: term.relativities for term in terms if len(term.axes) == 1}
 
@@ -87,7 +94,7 @@ class RatingBasis:
     def levels(self, name: str) -> Levels:
         if name not in self._levels:
             axis, book = self.axes[name], self.portfolio
-            slots = axis.slots(book.frame, name).astype(np.min_scalar_type(axis.size))
+            slots = _slots(book, axis)
             sizes = totals(slots, book.exposure, axis.size), count_policies(book, slots, axis.size)
             self._levels[name] = Levels(axis, slots, *sizes)
         return self._levels[name]

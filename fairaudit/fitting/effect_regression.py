@@ -156,9 +156,13 @@ class Regression:
         self.load_errors = _load_errors(losses, cells.base, pair, occupied)
         columns, priors, indirect = [], [], [np.ones((len(joint), 1))]
         for term, grade in zip(terms, cells.levels, strict=True):
-            basis, mean = term.curve.basis, (term.propensity @ term.curve.basis)[self.cell]
-            for contrast in (basis[grade[joint]] - mean, mean - term.shares @ basis):
-                columns += [contrast * modifier[:, None] for modifier in term.modifiers[self.cell].T]
+            basis, modifiers = term.curve.basis, term.modifiers.T.take(self.cell, axis=1)
+            own, mean = (
+                basis.T.take(grade[joint], axis=1),
+                (term.propensity @ basis).T.take(self.cell, axis=1),
+            )
+            for contrast in (own - mean, mean - (term.shares @ basis)[:, None]):
+                columns += [(contrast * modifier).T for modifier in modifiers]
             indirect += columns[-term.shape[1] :]
             priors.append(np.broadcast_to(term.curve.prior, term.shape).ravel())
         # The price may be wrong where a learnt effect is large, which is no part of the effect. But as far
@@ -166,7 +170,10 @@ class Regression:
         levels = np.hstack([term.modifiers[self.cell, PRICE + 1 :] for term in terms])
         levels = _unexplained(levels, np.hstack(indirect), self.expected) if levels.size else levels
         priors.insert(0, np.r_[0, np.full(levels.shape[1], VAGUE)])
-        self.regressors, self.prior = np.hstack([indirect[0], levels, *columns]), np.concatenate(priors)
+        # Stored by column, which is far the quicker to build and to pick from.
+        self.regressors = np.vstack([each.T for each in (indirect[0], levels, *columns)]).T
+        self.prior = np.concatenate(priors)
+        self.latest = np.zeros(len(self.prior))  # each fit starts from the one before
         ends = pairwise(np.cumsum([len(prior) for prior in priors]))
         self.spans = [np.arange(*span).reshape(term.shape) for span, term in zip(ends, terms, strict=True)]
 
@@ -177,9 +184,11 @@ class Regression:
             used[span[:, ~modifiers]] = False
         beta, covariance = np.zeros(len(used)), np.zeros((len(used), len(used)))
         expected = self.expected if curvature is None else self.expected / np.exp(curvature)[self.cell]
+        regressors = self.regressors if used.all() else self.regressors[:, used]
         beta[used], covariance[np.ix_(used, used)] = poisson_fit(
-            self.regressors[:, used], self.actual, expected, self.dispersion, self.prior[used]
+            regressors, self.actual, expected, self.dispersion, self.prior[used], self.latest[used]
         )
+        self.latest = beta
         moves = self.load_errors @ self.regressors @ covariance * self.actual.sum() / self.dispersion
         covariance += moves.T @ moves
         return [Fitted(beta[span], covariance[np.ix_(span.ravel(), span.ravel())]) for span in self.spans]

@@ -46,12 +46,12 @@ class Sample:
 def sample_for(portfolio: Portfolio, attributes: Sequence[Groups]) -> Sample:
     """The first rows, which are random, and more of each rare group, which biases no regression on it."""
     count = int(np.clip(MOST_CODES // max(len(portfolio.factors), 1), FEWEST_ROWS, MOST_ROWS))
-    rows = np.arange(min(count, portfolio.rows))
+    taken = np.zeros(portfolio.rows, bool)
+    taken[:count] = True
     for groups in attributes if count < portfolio.rows else ():
         for g in np.flatnonzero(groups.shares * count < GROUP_ROWS):
-            rows = np.union1d(
-                rows, np.flatnonzero(groups.codes == g)[: min(GROUP_ROWS, count // groups.size)]
-            )
+            taken[np.flatnonzero(groups.codes == g)[: min(GROUP_ROWS, count // groups.size)]] = True
+    rows = np.flatnonzero(taken)
     policy = np.arange(len(rows))
     if portfolio.policy is not None:
         policy = np.r_[0, np.cumsum(np.diff(portfolio.policy[rows]) > 0)]

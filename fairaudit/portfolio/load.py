@@ -188,8 +188,9 @@ def _file_rows(
     # Prices are left out, so that a new model leaves the folds as they were.
     content = {*book.factors, *spec.protected, book.exposure, book.claim_count, book.claim_amount}
     order, policy = hashed_order(frame, book.id, [n for n in frame.columns if n in content], spec.seed)
+    places = pl.Series(order)
     for n in range(frame.width):  # in place, to hold one copy of the book
-        frame.replace_column(n, frame.to_series(n).rechunk().gather(order))
+        frame.replace_column(n, frame.to_series(n).rechunk().gather(places))
 
     years = exposure_years(frame, spec)
     reasons = row_reasons(frame, years, order, spec)

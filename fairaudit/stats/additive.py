@@ -117,12 +117,14 @@ def _step(
     curvature: Floats,
     sums: Floats,
 ) -> None:
-    """Apply one factor's change and, in the same pass, sum by the next factor."""
+    """Apply one factor's change and, in the same pass, sum by the next factor: two sums for each level."""
     for row in range(len(codes)):
-        linear[row] += change[moved[row]]
-        gradient[row] -= curvature[row] * change[moved[row]]
-        sums[codes[row], 0] += gradient[row]
-        sums[codes[row], 1] += curvature[row]
+        step, level, bend = change[moved[row]], codes[row], curvature[row]
+        slope = gradient[row] - bend * step
+        linear[row] += step
+        gradient[row] = slope
+        sums[2 * level] += slope
+        sums[2 * level + 1] += bend
 
 
 def fit_additive(
@@ -138,13 +140,17 @@ def fit_additive(
     `codes` is int32, a row for each factor; `shapes` has each one's levels and whether they are ordered.
     Rows that share a `unit` count as one observation.
     """
-    codes, mean = np.ascontiguousarray(codes), float(weight @ y / weight.sum())
+    units = len(y) if unit is None else int(np.count_nonzero(np.diff(unit))) + 1
+    if not weight.all():  # as for a fold that is held out
+        rows = np.flatnonzero(weight)
+        codes, y, weight = codes.take(rows, axis=1), y[rows], weight[rows]
+        unit = None if unit is None else unit[rows]
+    codes, mean = np.ascontiguousarray(codes, np.int32).view(np.uint32), float(weight @ y / weight.sum())
     links = {"normal": lambda m: m, "poisson": lambda m: np.log(max(m, 1e-12))}
     intercept = float(links.get(family, lambda m: logit(np.clip(m, 1e-6, 1 - 1e-6)))(mean))
     effects = [np.zeros(size) for size, _ in shapes]
     # Coarse factors go first, so that a fine one nested in them takes only what they leave.
     order = np.argsort([size for size, _ in shapes], kind="stable")
-    units = len(y) if unit is None else int(np.count_nonzero(np.diff(unit))) + 1
     freedom, linear, settled = 0.0, np.full(len(y), intercept), np.inf
     least, misfit, longest = 0.0, np.inf, np.inf if family == "normal" else LONGEST_STEP
     for _ in range(SWEEPS):
@@ -173,9 +179,9 @@ def fit_additive(
         moved, gained = order[0], 0.0
         change = np.full(shapes[moved][0], level)
         for j in order:
-            sums = np.zeros((shapes[j][0], 2))
+            sums = np.zeros(2 * shapes[j][0])
             _step(codes[moved], change, codes[j], linear, gradient, curvature, sums)
-            score, information = sums.T / dispersion
+            score, information = sums[::2] / dispersion, sums[1::2] / dispersion
             effect, spent = shrink(information, score + information * effects[j], shapes[j][1])
             moved, change, freedom = j, effect - effects[j], freedom + spent
             if family != "normal":

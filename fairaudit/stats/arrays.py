@@ -1,6 +1,6 @@
 """Names for the arrays that pass between modules, and sums by level."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Annotated, Any
 
 import numpy as np
@@ -15,25 +15,29 @@ Stored = Annotated[NDArray[Any], PlainValidator(np.asarray), PlainSerializer(np.
 
 CHUNK = 1 << 17
 LARGEST_POWER = 700.0  # exp overflows at 709.8
+FEW_ROWS = 4000  # up to so many, `np.bincount` has the least overhead
+# What `totals` adds with. An audit puts a quicker loop here, from summing.py, which gives the same bits.
+add_at: Callable[[Floats, Codes, Floats], None] = np.add.at
 
 
-def chunks(rows: int) -> Iterator[slice]:
-    return (slice(start, min(start + CHUNK, rows)) for start in range(0, rows, CHUNK))
+def chunks(rows: int, size: int = CHUNK) -> Iterator[slice]:
+    return (slice(start, min(start + size, rows)) for start in range(0, rows, size))
 
 
 def totals(codes: Codes, values: Floats, size: int = 0) -> Floats:
-    """The sum of `values` at each level."""
-    if len(codes) <= 8 * CHUNK or not 0 < size <= CHUNK // 8:
+    """The sum of `values` at each level. There are `size` levels, or more if the codes go further."""
+    # The loop checks no bounds, so unequal lengths and negative codes are left for bincount to refuse.
+    if len(codes) <= FEW_ROWS or len(codes) != len(values) or (codes.dtype.kind == "i" and codes.min() < 0):
         return np.asarray(np.bincount(codes, values, size), dtype=np.float64)
-    # bincount first copies its codes as 64-bit integers, and that is quicker a piece at a time.
-    parts = [np.bincount(codes[rows], values[rows], size) for rows in chunks(len(codes))]
-    width = max(map(len, parts))
-    return np.sum([np.pad(part, (0, width - len(part))) for part in parts], axis=0)
+    codes = codes.view(f"u{codes.itemsize}")
+    sums = np.zeros(max(int(codes.max()) + 1, size))
+    add_at(sums, codes, np.asarray(values, float))
+    return sums
 
 
 def cross(first: Codes, second: Codes, second_size: int) -> Codes:
     """One code for each pair of levels."""
-    return first.astype(np.intp) * second_size + second
+    return np.asarray(np.multiply(first, second_size, dtype=np.intp) + second)
 
 
 def count_units(unit: Codes | None, codes: Codes, size: int) -> Codes:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import brentq, nnls
 from scipy.special import softmax
 
-from fairaudit.stats.arrays import Codes, Floats, divide, totals
+from fairaudit.stats.arrays import Codes, Floats, chunks, divide, totals
 from fairaudit.stats.convergence import not_converged
 
 # Of the largest change in a fitted log mean. Newton's method squares the error, so what is left is rounding.
@@ -12,6 +12,7 @@ TOLERANCE, ITERATIONS = 1e-10, 50
 # Proportional fitting stops when a sweep moves under this share of the exposure between groups.
 RAKED, SWEEPS = 1e-5, 1000
 FLAT = 1e-10  # prices that differ by less than this part of their size differ only by rounding
+CACHED_ROWS = 2048
 
 
 def joint_propensity(marginals: list[Floats], levels: Codes, shares: Floats, exposure: Floats) -> Floats:
@@ -43,8 +44,20 @@ def joint_propensity(marginals: list[Floats], levels: Codes, shares: Floats, exp
     return joint
 
 
+def _cross_products(x: Floats, weight: Floats) -> Floats:
+    """X'WX. As a matrix times itself it is half the work, and a few rows at a time stay in the cache."""
+    root = np.sqrt(weight)[:, None]
+    parts = (x[rows] * root[rows] for rows in chunks(len(x), CACHED_ROWS))
+    return np.asarray(sum(part.T @ part for part in parts))
+
+
 def poisson_fit(
-    regressors: Floats, actual: Floats, expected: Floats, dispersion: float, prior: Floats
+    regressors: Floats,
+    actual: Floats,
+    expected: Floats,
+    dispersion: float,
+    prior: Floats,
+    start: Floats | float = 0.0,
 ) -> tuple[Floats, Floats]:
     """Quasi-Poisson coefficients and covariance (Wedderburn, 1974), with `expected` as offset.
 
@@ -56,10 +69,10 @@ def poisson_fit(
     >>> print(np.exp(beta[1]).round(6), covariance[1, 1].round(4))  # the variance is 1/100 + 1/150
     1.5 0.0167
     """
-    penalty, beta = np.diag(prior * dispersion), np.zeros(regressors.shape[1])
+    penalty, beta = np.diag(prior * dispersion), start + np.zeros(regressors.shape[1])
     for _ in range(ITERATIONS):
         mean = expected * np.exp(regressors @ beta)
-        information = regressors.T * mean @ regressors + penalty
+        information = penalty + _cross_products(regressors, mean)
         step = np.linalg.solve(information, (actual - mean) @ regressors - penalty @ beta)
         largest = abs(regressors @ step).max()
         beta += step / max(largest, 1)

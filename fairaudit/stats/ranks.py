@@ -9,7 +9,7 @@ from fairaudit.stats.ties import TIE, tied_levels
 
 EDGE_ROWS = 200_000  # band edges are a convention, so a sample sets them
 # A larger book is ranked by counting its prices into fine steps of their logarithm, with no sort. Prices
-# that span a factor of 100 are then tied within 0.007%, which moves a Gini by about 0.00001 or less.
+# that span a factor of 100 are then tied within 0.007%, which moves a Gini by under 0.0001.
 SORTED_ROWS, STEPS = 20_000, 1 << 16
 QUANTILE_STEPS = 1024  # only the rows in a quantile's own step are sorted
 
