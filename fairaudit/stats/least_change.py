@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -15,6 +16,7 @@ TOLERANCE = 1e-6
 # A search that compares values stops anywhere within its tolerance, as the last bits fall. Newton's method
 # then takes the residual down to rounding, so that every machine gives the same tariff.
 POLISHED, NEWTON_STEPS = 1e-13, 6
+NEWTON_GAIN = 1e-4  # asked of each step. Slopes by differences cannot give all that SciPy would ask
 ROUNDS, STEPS = 30, 500  # updates of the multipliers, and L-BFGS-B's iterations in each
 # A constraint's first penalty, over the objective's curvature along it. Each round then cuts the error in
 # its multiplier about as many times.
@@ -25,6 +27,7 @@ DEAREST = 20.0
 # Under a limit on the move, a level's room is the lesser of two lengths. A norm of this order rounds that
 # corner, from the inside, and gives up at most log(2) / 100 = 0.7% of the room.
 CORNER = 100
+DENSE = 4  # a sparse matrix takes about so many times as long for each entry as a dense one
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,14 @@ class TariffCells:
     def slopes(self) -> Floats:
         """Gaps x levels: how fast each log gap moves with each log relativity, before any change."""
         return np.asarray(self.contrasts @ (self.premium @ self.levels).toarray())
+
+    @cached_property
+    def operators(self) -> tuple[Any, Any, Any, Any]:
+        """`levels` and `premium`, and then their transposes, each in the layout that multiplies quickest."""
+        premium = (
+            self.premium.toarray() if DENSE * self.premium.nnz > np.prod(self.premium.shape) else self.premium
+        )
+        return self.levels, premium, self.levels.T.tocsr(), premium.T
 
 
 @dataclass(frozen=True)
@@ -86,7 +97,7 @@ class _Lagrangian:
 
     def __init__(self, cells: TariffCells, limits: Limits) -> None:
         self.cells, self.gaps = cells, len(cells.contrasts)
-        self.transposed = cells.levels.T.tocsr(), cells.premium.T  # the quickest layout of each
+        self.levels, self.premium, *self.transposed = cells.operators
         tables = 0 if limits.move is None else int(cells.table.max()) + 1
         self.end = cells.table + tables * (cells.to_mean < 0)  # which of the added variables holds each level
         widest = np.inf if limits.move is None else float(np.ptp(limits.move))
@@ -120,8 +131,8 @@ class _Lagrangian:
 
     def _state(self, change: Floats, ends: Floats) -> tuple[Floats, Floats, Floats]:
         """Each cell's growth; each premium's log growth; and the constraints."""
-        growth = np.expm1(self.cells.levels @ change)
-        grown = np.log1p(self.cells.premium @ growth)
+        growth = np.expm1(self.levels @ change)
+        grown = np.log1p(self.premium @ growth)
         gaps = self.cells.contrasts @ grown
         moves = ends.reshape(2, -1).sum(axis=1) * [1, -1] - grown[0] if len(ends) else ends
         return growth, grown, np.concatenate([gaps, gaps - self.cells.noise @ change, moves])
@@ -174,7 +185,7 @@ class _Lagrangian:
             return np.r_[point - (point - slope).clip(low, high), (multipliers - forces) / self.penalty]
 
         start = np.r_[found.point, found.multipliers / self.penalty]
-        inner = {"method": "gmres", "inner_maxiter": 40}
+        inner = {"method": "gmres", "inner_maxiter": 40, "inner_rtol": NEWTON_GAIN}
         options = {"fatol": POLISHED, "maxiter": NEWTON_STEPS, "line_search": None, "jac_options": inner}
         with np.errstate(all="ignore"), suppress(ValueError):  # a step that is nil or not finite
             both = root(conditions, start, method="krylov", options=options).x
@@ -194,6 +205,22 @@ class _Lagrangian:
         gaps, credible = values[: 2 * self.gaps].reshape(2, -1)
         divergence = float(grown[0] - self.cells.weight @ change)
         return LeastChange(change, -grown[0], gaps, credible, divergence, residual, point, forces), errors
+
+
+def _centred(cells: TariffCells, found: LeastChange) -> LeastChange:
+    """The same prices, with each table's mean change as near nil as its levels' bounds allow.
+
+    A constant can pass between a table and the base, and the search leaves it wherever rounding led.
+    """
+    change, base = found.change.copy(), found.base
+    held = totals(cells.unknown, cells.weight).take(cells.unknown) > 0
+    for table in np.unique(cells.table[held]):
+        own = held & (cells.table == table)
+        ends = np.sort([-change[own], cells.to_mean[own] - change[own]], axis=0)
+        shift = np.clip(-cells.weight[own] @ change[own], min(ends[0].max(), 0), max(ends[1].min(), 0))
+        change[own] += shift
+        base -= shift
+    return replace(found, change=change, base=base)
 
 
 def least_change(cells: TariffCells, limits: Limits, start: LeastChange | None = None) -> LeastChange:
@@ -221,7 +248,7 @@ def least_change(cells: TariffCells, limits: Limits, start: LeastChange | None =
     for number in range(ROUNDS):
         found, errors = lagrangian.round(point, multipliers, max(1e-4 / 30**number, TOLERANCE / 2))
         if found.converged:
-            return lagrangian.polished(found)
+            return _centred(cells, lagrangian.polished(found))
         # A constraint that has not come four times nearer needs a stiffer penalty (Bertsekas, 1982).
         lagrangian.penalty[(errors > before / 4) & (errors > TOLERANCE)] *= 10
         point, multipliers, before = found.point, found.multipliers, errors
@@ -248,5 +275,7 @@ def with_noise(cells: TariffCells, squares: Floats, variances: Floats) -> Tariff
         within = np.maximum(variances - means**2 @ weight, 0) / max(weight @ (1 - v), TOLERANCE)
         between = np.maximum(off**2 @ weight - within * (weight @ v) * max(1 - 2 / len(own), 0), 0)
         error = within[:, None] * v
-        noise[:, own] = weight * off * divide(error, error + between[:, None], 0)
+        chance = off * divide(error, error + between[:, None], 0)
+        # A change to all of a table's levels alike moves no price, and so has no noise.
+        noise[:, own] = weight * (chance - (chance @ weight)[:, None])
     return replace(cells, noise=noise)

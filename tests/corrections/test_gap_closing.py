@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 from pytest import approx
+from scipy import sparse
 from scipy.optimize import minimize
 
 from benchmarks.tabled_books import Market, gap
@@ -15,6 +16,7 @@ from fairaudit.corrections.correct import basis_for
 from fairaudit.corrections.gap_closing import GapProblem
 from fairaudit.corrections.table_fit import distance, fit_adjustments
 from fairaudit.spec.loader import parse_spec
+from fairaudit.stats.least_change import Limits, TariffCells, least_change
 
 ATTRIBUTES, SOFT = ("sex", "origin"), np.zeros(2, bool)
 
@@ -116,6 +118,17 @@ def test_a_last_bit_change_moves_only_the_last_digits(tmp_path):
     problems = [problem_for(Market(), each, tmp_path) for each in (book, nudged)]
     first, second = (np.sort(problem.close(np.full(2, 0.02), SOFT).tabled.price) for problem in problems)
     np.testing.assert_allclose(first, second, rtol=1e-7)
+
+
+def test_a_constant_that_could_pass_to_the_base_does_not_hang_on_where_the_search_began():
+    premium, contrasts = sparse.csr_array([[0.5, 0.5], [1, 0], [0, 1]]), np.array([[0.0, 1, -1]])
+    ways = np.zeros(2, int), np.array([-0.1, 0.1]), np.arange(2), np.zeros((1, 2))
+    cells = TariffCells(sparse.csr_array(np.eye(2)), premium, contrasts, *ways)
+    limits = Limits(np.array([-0.3]), np.array([-0.1]), np.array([False]))
+    first = least_change(cells, limits)
+    second = least_change(cells, limits, replace(first, point=first.point * [1.5, 0.5]))
+    assert second.change == approx([-0.05, 0.05], abs=1e-10)
+    assert second.base == approx(-np.log(np.cosh(0.05)), abs=1e-10)
 
 
 def test_tables_fitted_to_a_table_recover_it_and_spare_what_must_not_change(tmp_path):
