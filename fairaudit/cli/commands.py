@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from fairaudit import __version__
 from fairaudit.cli import summary
-from fairaudit.cli.imports import import_bare_lightgbm
+from fairaudit.cli.imports import import_lean
 from fairaudit.cli.log import TRIPPED, Log
 from fairaudit.errors import InputError, Problem
 
@@ -94,8 +94,9 @@ def run(
     with log.exit_status():
         from fairaudit.commands import run as api
         from fairaudit.results.checks import STAGES
+        from fairaudit.spec.loader import load_spec
 
-        import_bare_lightgbm(spec)
+        import_lean(load_spec(spec))
         with log.progress() as on_step:
             done = api.run(
                 spec,
@@ -144,12 +145,16 @@ def init(
 def check(spec: SpecFile, no_pdf: NoPdf = False, allow_pickle: AllowPickle = False) -> None:
     """Validate the spec, book and models without auditing."""
     with Log().exit_status():
+        from fairaudit.render.press import open_press
         from fairaudit.spec.loader import load_spec
 
         settings = load_spec(spec)
-        from fairaudit.commands.check import check_run
+        with open_press(settings, not no_pdf) as press:
+            import_lean(settings)
+            from fairaudit.commands.check import check_run
 
-        _print(summary.check_summary(settings, check_run(settings, not no_pdf, allow_pickle)))
+            checked = check_run(settings, press, allow_pickle)
+        _print(summary.check_summary(settings, checked))
 
 
 @app.command()
@@ -188,6 +193,10 @@ def verify(
         if recompute and differs:
             _print(["Not recomputed, since the files differ."])
         elif recompute:
+            from fairaudit.spec.loader import load_spec
+
+            if manifest.kind == "pack":
+                import_lean(load_spec(pack / "spec.yaml", need_files=False))
             from fairaudit.commands.recompute import recompute as rerun
 
             with log.progress() as on_step:

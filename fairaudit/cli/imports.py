@@ -1,20 +1,38 @@
-"""Spares the command line's own process the imports that its run has no use for."""
+"""Spares the command line's own process the imports that it has no use for."""
 
 import sys
 from importlib import import_module
-from pathlib import Path
+from importlib.util import LazyLoader, find_spec, module_from_spec
+from typing import TYPE_CHECKING
 
-# LightGBM imports these for its own wrappers, if they are installed. That takes two seconds.
+if TYPE_CHECKING:
+    from fairaudit.spec.schema import Spec
+
+# LightGBM imports these for its own wrappers, if they are installed. That doubles the time to start.
 OPTIONAL = ("sklearn", "pandas")
+UNUSED_NUMPY = ("f2py", "testing")  # SciPy imports them, by reading every name in NumPy
 own_process = False  # a caller's process may want those wrappers later
 
 
-def import_bare_lightgbm(spec: Path) -> None:
-    """Unless the spec has a scikit-learn pipeline, which may hold one of the wrappers."""
-    from fairaudit.spec.loader import load_spec
+def import_lean(spec: "Spec") -> None:
+    if own_process:
+        _defer_numpy()
+        if not any(model.sklearn for model in spec.models.values()):  # a pipeline may hold a wrapper
+            _import_bare_lightgbm()
 
-    if not own_process or any(model.sklearn for model in load_spec(spec).models.values()):
-        return
+
+def _defer_numpy() -> None:
+    """Each is still there, and loads when it is first used."""
+    numpy = import_module("numpy")
+    for name in UNUSED_NUMPY:
+        if f"numpy.{name}" not in sys.modules and (found := find_spec(f"numpy.{name}")) and found.loader:
+            found.loader = LazyLoader(found.loader)
+            sys.modules[found.name] = module = module_from_spec(found)
+            found.loader.exec_module(module)
+            setattr(numpy, name, module)
+
+
+def _import_bare_lightgbm() -> None:
     hidden = [name for name in OPTIONAL if name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]  # None makes an import fail
     try:

@@ -18,7 +18,8 @@ from fairaudit.fitting.design import Design
 from fairaudit.fitting.reference_models import claims_to_fit
 from fairaudit.models.interface import Scored
 from fairaudit.portfolio.book import Portfolio
-from fairaudit.render.press import open_press
+from fairaudit.render.documents import check_report
+from fairaudit.render.press import Press
 from fairaudit.results.records import untested
 from fairaudit.spec.schema import Spec
 from fairaudit.stats.arrays import Floats
@@ -79,7 +80,7 @@ def _flat_models(spec: Spec, portfolio: Portfolio, design: Design) -> dict[str, 
     return unfitted
 
 
-def check_run(spec: Spec, pdf: bool, allow_pickle: bool) -> Checked:
+def check_run(spec: Spec, press: Press, allow_pickle: bool) -> Checked:
     problems = Problems()
     with problems.gathered():
         book = load_book(spec, None, allow_pickle, Clock(), _flat_models)
@@ -87,10 +88,11 @@ def check_run(spec: Spec, pdf: bool, allow_pickle: bool) -> Checked:
             scenarios(basis_for(book, book.audited.values), spec)
     with problems.gathered():
         previous_review(spec)
-    # The user's own problems come before the machine's.
-    with problems.gathered(), open_press(spec, pdf and not problems) as press:
-        press.check()
-        if not problems:
+    with problems.gathered():
+        if problems:  # the user's own come before the machine's
+            check_report(spec)
+        else:
+            press.check()
             press.check_fonts({groups.name: groups.attribute.labels for groups in book.attributes})
     problems.refuse()
     findings = judge(untested(*foresee(book)), spec.thresholds, book.permitted)

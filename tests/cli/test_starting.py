@@ -9,6 +9,7 @@ import pytest
 import fairaudit
 from fairaudit.commands.check import check_run
 from fairaudit.commands.demo import copy_sample
+from fairaudit.render.press import open_press
 from tests.runs import cli, small_book, write_audit
 
 NO_CLAIMS = {"claim_count": None, "claim_amount": None}
@@ -67,9 +68,9 @@ def test_check_says_in_words_what_will_not_be_tested(tmp_path):
 def test_check_agrees_with_the_run(tmp_path, monkeypatch, keys):
     done = fairaudit.run(write_audit(tmp_path, small_book(1_000), **keys))
     monkeypatch.setattr("fairaudit.fitting.learner.fit_additive", None)
-    foreseen = set(
-        check_run(done.spec, False, False).findings["stage", "check", "attribute", "subject", "reason"].rows()
-    )
+    with open_press(done.spec, False) as press:
+        findings = check_run(done.spec, press, False).findings
+    foreseen = set(findings["stage", "check", "attribute", "subject", "reason"].rows())
     rows = done.findings.filter(pl.col("status") == "not_tested")
     # Either way a column cannot be flipped; the run adds whether it follows the attribute.
     rows = rows.with_columns(pl.col("reason").replace("column_follows", "column_not_flipped"))
