@@ -5,18 +5,16 @@ import traceback
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from copy import deepcopy
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, TemplateError
 from markupsafe import Markup
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAMLError
 
 from fairaudit.errors import InputError, Problem
 from fairaudit.render.charts import Charts
-from fairaudit.render.environment import environment
+from fairaudit.render.environment import environment, register
 from fairaudit.render.html import Page, data_uri, to_page
 from fairaudit.render.names import FILTERS, Names
 from fairaudit.render.words import require_words
@@ -55,18 +53,8 @@ def _firm_templates(spec: Spec) -> Iterator[None]:
         raise InputError(Problem(place, f"The template fails: {error}.", remedy)) from error
 
 
-@lru_cache(8)
-def _parsed(source: str) -> Any:
-    return YAML(typ="safe").load(source)
-
-
-def _register(sandbox: Environment, file: str) -> Any:
-    assert sandbox.loader
-    return deepcopy(_parsed(sandbox.loader.get_source(sandbox, file)[0]))
-
-
 def names_for(sandbox: Environment, spec: Spec, tables: Tables) -> Names:
-    return Names(spec, tables, _register(sandbox, "words/names.yaml"))
+    return Names(spec, tables, register(sandbox, "words/names.yaml"))
 
 
 def check_report(spec: Spec) -> None:
@@ -78,7 +66,7 @@ def check_report(spec: Spec) -> None:
         sandbox = environment(spec)
         sandbox.filters |= dict.fromkeys(FILTERS, str)  # compiling needs only their names
         with _firm_templates(spec):
-            _register(sandbox, "citations.yaml")
+            register(sandbox, "citations.yaml")
             for file in sorted(spec.report.templates.rglob("*.j2")):
                 sandbox.get_template(file.relative_to(spec.report.templates).as_posix())
 
@@ -101,7 +89,7 @@ def render_text(template: str, result: AuditResult, spec: Spec, **more: Any) -> 
     }
     with _firm_templates(spec):
         sandbox.globals |= {
-            "citations": _register(sandbox, "citations.yaml"),
+            "citations": register(sandbox, "citations.yaml"),
             "default_thresholds": Thresholds(),
             **more,
         }

@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Iterable
+from copy import deepcopy
 from datetime import date
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from jinja2 import ChoiceLoader, FileSystemLoader, PrefixLoader, StrictUndefined, Template
+from jinja2 import ChoiceLoader, Environment, FileSystemLoader, PrefixLoader, StrictUndefined, Template
 from jinja2.bccache import Bucket, BytecodeCache
 from jinja2.environment import TemplateModule
 from jinja2.ext import Extension
 from jinja2.sandbox import SandboxedEnvironment
 from markupsafe import Markup
+from ruamel.yaml import YAML
 
 from fairaudit.render import formats
 from fairaudit.resources import resource
@@ -24,7 +26,7 @@ if TYPE_CHECKING:
 MARKUP = re.compile(r"[\\`*\[\]<>|#$&~]|(?<![^\W_])_|_(?![^\W_])|^[-+=](?=[-+= ]|$)")
 LIST_NUMBER = re.compile(r"^(\d+)(?=[.)] )")
 SPACE = re.compile(r"[\x00-\x20\x7f\x85\u2028\u2029]+")
-COMPILED: dict[str, bytes] = {}  # each template's code, for as long as this process lives
+COMPILED: dict[str, Any] = {}  # each template's code and each register's entries, while this process lives
 
 
 class Compiled(BytecodeCache):
@@ -75,7 +77,16 @@ def environment(spec: "Spec", markdown: bool = True) -> SandboxedEnvironment:
     return _sandbox(spec.report.templates, spec.currency, markdown)
 
 
-def compile_ours(filters: Iterable[str]) -> dict[str, bytes]:
+def register(sandbox: Environment, file: str) -> Any:
+    """A YAML file among the templates."""
+    assert sandbox.loader
+    source = sandbox.loader.get_source(sandbox, file)[0]
+    if source not in COMPILED:
+        COMPILED[source] = YAML(typ="safe").load(source)
+    return deepcopy(COMPILED[source])
+
+
+def compile_ours(filters: Iterable[str]) -> dict[str, Any]:
     """Every standard template, for another process's `COMPILED`. Of `filters` it needs only the names."""
     for markdown in (True, False):
         sandbox = _sandbox(None, "", markdown)
@@ -83,6 +94,8 @@ def compile_ours(filters: Iterable[str]) -> dict[str, bytes]:
         for name in sandbox.list_templates(["j2"]):
             if name.endswith(".md.j2") == markdown and not name.startswith("default/"):
                 sandbox.get_template(name)
+    for name in sandbox.list_templates(["yaml"]):
+        register(sandbox, name)
     return COMPILED
 
 

@@ -69,8 +69,8 @@ def _dress(
         opening.attrJoin("class", side)
 
 
-def _measure(table: list[Token]) -> None:
-    """Fixes the columns of a table of figures. One with numbers only in its first column is a list."""
+def _measure(table: list[Token], in_appendix: bool) -> None:
+    """Fixes the columns of a table of figures, or of a long one in an appendix."""
     cells = [(opening, inline) for opening, inline in pairwise(table) if inline.type == "inline"]
     heads = [opening for opening, _ in cells if opening.tag == "th"]
     figures = ["right" in str(head.attrGet("class")) for head in heads]
@@ -80,7 +80,9 @@ def _measure(table: list[Token]) -> None:
         columns[column].append(
             Cell(_text(inline), head or "**" in inline.content, head or not figures[column])
         )
-    if any(figures[1:]) and (shares := column_shares(columns)):
+    long = in_appendix and table[0].attrGet("class") == "long"
+    # One with numbers only in its first column is a list, and the style may set the widths of those.
+    if (any(figures[1:]) or long) and (shares := column_shares(columns)):
         table[0].attrSet("style", "table-layout:fixed")
         for opening, share in zip(heads, shares, strict=True):
             opening.attrSet("style", f"box-sizing:border-box;width:{share:.2%}!important")
@@ -108,8 +110,9 @@ def to_page(
         if opening.type == "table_open" and sum(map(len, lines[slice(*opening.map or [0])])) > LONG_TABLE:
             opening.attrSet("class", "long")
     edges = [k for k, token in enumerate(tokens) if token.tag == "table"] if our_style else []
+    appendices = next((k for k, t in enumerate(tokens) if t.attrGet("class") == "appendix"), len(tokens))
     for start, end in zip(edges[::2], edges[1::2], strict=True):
-        _measure(tokens[start:end])
+        _measure(tokens[start:end], start > appendices)
     first = next((k for k, token in enumerate(tokens) if token.tag == "h2"), 0)
     cover, body = (
         Markup(parser.renderer.render(part, parser.options, {})) for part in (tokens[:first], tokens[first:])

@@ -19,7 +19,7 @@ class Press:
     def __init__(self, spec: Spec, pdf: bool, worker: Worker) -> None:
         self._spec, self._worker, self.makes_pdf = spec, worker, pdf
         self._warm = worker.submit(warm_up) if pdf else None
-        self._compiled: Future[dict[str, bytes]] | None = None
+        self._compiled: Future[dict[str, Any]] | None = None
         self._printed: Future[Printed] | None = None
 
     def compile_ahead(self) -> None:

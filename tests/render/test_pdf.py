@@ -1,6 +1,7 @@
 """The PDF as an archive takes it, and text that it cannot draw."""
 
 import io
+from datetime import date
 
 import polars as pl
 import pytest
@@ -9,7 +10,8 @@ from pypdf import PdfReader
 import fairaudit
 from fairaudit.errors import InputError
 from fairaudit.render.html import to_page
-from fairaudit.render.pdf import load_weasyprint
+from fairaudit.render.pdf import load_weasyprint, print_pdf
+from fairaudit.render.worker import Worker
 from tests.runs import small_book, small_spec, snapshot
 
 NO_FONT_HAS = "\U0010fffd"  # the last letter for private use
@@ -55,6 +57,14 @@ def test_text_found_only_in_print_names_its_key_and_leaves_the_earlier_pack(tmp_
     with pytest.raises(InputError, match=r"labels\.current.*U\+10FFFD"):
         run(pack, labels=labels)
     assert snapshot(pack) == before
+
+
+def test_each_page_is_deflated_and_reads_back():
+    with Worker() as worker:
+        printed = worker.submit(print_pdf, "<h1>One</h1><p style='break-before:page'>Two", date.min).result()
+    pages = PdfReader(io.BytesIO(printed.pdf), strict=True).pages
+    assert [page.extract_text() for page in pages] == ["One", "Two"]
+    assert {page["/Contents"]["/Filter"] for page in pages} == {"/FlateDecode"}
 
 
 def test_a_line_is_never_cut_short_before_a_bold_figure():
