@@ -20,6 +20,10 @@ COMPUTED = re.compile(
 )
 
 
+SHEETS, ROW_END = "xl/worksheets/", b"</row>"
+TOP_BYTES = 2**23  # of a sheet's XML: room for SAMPLE_ROWS rows of a thousand columns
+
+
 def marked_workbook(file: Path) -> bytes:
     """The file with each error, and each formula that has no saved value, as text that names its cell."""
     content = file.read_bytes()
@@ -28,18 +32,19 @@ def marked_workbook(file: Path) -> bytes:
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         parts = {name: archive.read(name) for name in archive.namelist()}
     uncalculated = b'fullCalcOnLoad="1"' in parts.get("xl/workbook.xml", b"")
-    sheets = {n: _marked(xml, uncalculated) for n, xml in parts.items() if n.startswith("xl/worksheets/")}
+    sheets = {n: _marked(xml, uncalculated) for n, xml in parts.items() if n.startswith(SHEETS)}
     if all(xml == parts[name] for name, xml in sheets.items()):
         return content
-    with zipfile.ZipFile(marked := io.BytesIO(), "w") as archive:
-        for name, xml in (parts | sheets).items():
-            archive.writestr(name, xml)
-    return marked.getvalue()
+    return _zipped(parts | sheets)
 
 
 def read_workbook(file: Path, sheet: str | None) -> Grid:
-    book = fastexcel.read_excel(marked_workbook(file))
-    name, at, header = _find_table(book, sheet, str(file))
+    book = fastexcel.read_excel(content := marked_workbook(file))
+    tops = _tops(content)
+    name, at, header = _find_table(tops or book, sheet, str(file))
+    # Columns are counted from the first that is filled, and a note lower down may lie further left.
+    if tops and not _starts_in_column_a(tops, name):
+        name, at, header = _find_table(book, name, str(file))
 
     def cells() -> pl.LazyFrame:
         # Cells are read in their own types, since fastexcel rounds a number that it turns into text.
@@ -58,6 +63,32 @@ def read_workbook(file: Path, sheet: str | None) -> Grid:
         return pl.LazyFrame({str(n): column for n, column in enumerate([*columns, *blanks])})
 
     return Grid(str(file), header, cells)
+
+
+def _zipped(parts: dict[str, bytes]) -> bytes:
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        for name, xml in parts.items():
+            archive.writestr(name, xml)
+    return content.getvalue()
+
+
+def _tops(content: bytes) -> fastexcel.ExcelReader | None:
+    """An xlsx with its long sheets cut short. To show a sheet's first rows, fastexcel parses them all."""
+    if not zipfile.is_zipfile(io.BytesIO(content)):
+        return None
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        names, cut = archive.namelist(), {}
+        for name in (name for name in names if name.startswith(SHEETS)):
+            *rows, _ = archive.open(name).read(TOP_BYTES).split(ROW_END, SAMPLE_ROWS)
+            if len(rows) == SAMPLE_ROWS:
+                cut[name] = ROW_END.join([*rows, b"</sheetData></worksheet>"])
+        if not cut:
+            return None
+        return fastexcel.read_excel(_zipped({name: cut.get(name) or archive.read(name) for name in names}))
+
+
+def _starts_in_column_a(book: fastexcel.ExcelReader, sheet: str) -> bool:
+    return book.load_sheet(sheet, header_row=None).available_columns()[0].absolute_index == 0
 
 
 def _marked(xml: bytes, uncalculated: bool) -> bytes:

@@ -5,6 +5,7 @@ import uuid
 from datetime import date
 from pathlib import Path
 
+import fastexcel
 import numpy as np
 import openpyxl
 import polars as pl
@@ -265,6 +266,29 @@ def test_formulas_count_only_if_they_were_calculated(tmp_path, saved_value):
 def test_a_sheet_s_own_numbers_ignore_the_decimal_mark(tmp_path):
     BOOK.with_columns(exposure=pl.lit(1.125)).write_excel(tmp_path / "book.xlsx")
     assert set(load(tmp_path / "book.xlsx", exposure="exposure", decimal=",").exposure) == {1.125}
+
+
+@pytest.mark.parametrize("corner", ["A1", "A4", "C3"])
+@pytest.mark.parametrize("note", ["A250", "J250"])
+def test_a_note_under_a_long_sheet_moves_no_column(tmp_path, corner, note):
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as workbook:
+        workbook.add_worksheet("Notes").write_column("A1", ["A note"] * 300)
+        BOOK.write_excel(workbook, sheet := workbook.add_worksheet("Book"), position=corner)
+        sheet.write(note, "Taken from the warehouse")
+    assert_clean(tmp_path / "book.xlsx")
+
+
+def test_a_long_sheet_is_parsed_once(tmp_path, monkeypatch):
+    BOOK.write_excel(tmp_path / "book.xlsx")
+    heights, load_sheet = [], fastexcel.ExcelReader.load_sheet
+
+    def counted(*arguments, **keywords):
+        heights.append((sheet := load_sheet(*arguments, **keywords)).total_height)
+        return sheet
+
+    monkeypatch.setattr(fastexcel.ExcelReader, "load_sheet", counted)
+    assert_clean(tmp_path / "book.xlsx")
+    assert sum(height >= ROWS for height in heights) == 1
 
 
 def test_na_is_missing_unless_it_is_asked_for_by_name():
