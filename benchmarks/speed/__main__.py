@@ -1,12 +1,15 @@
 """Times the product, and rewrites the figures in docs/speed.md: python -m benchmarks.speed"""
 
 import argparse
+import compileall
 import os
+import sysconfig
 import tempfile
 from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
 
+import fairaudit
 from benchmarks.page import hardware, rewrite
 from benchmarks.peer import add_peer_option, peer_python
 from benchmarks.speed import paths, remedy, targets
@@ -71,6 +74,12 @@ def _paths(folder: Path) -> list[str]:
     ]
 
 
+def _compile_as_pip_does() -> None:
+    """The peer has its bytecode. Other installers make none, and Python may be told not to keep any."""
+    for folder in (sysconfig.get_path("purelib"), *fairaudit.__path__):
+        compileall.compile_dir(folder, quiet=2, workers=0)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
@@ -79,6 +88,7 @@ def main() -> None:
     parser.add_argument("--cvxpy-python", type=Path, help="a Python that has cvxpy (default: install it)")
     add_peer_option(parser)
     options = parser.parse_args()
+    _compile_as_pip_does()
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         run(write_spec(saved_book(folder, 5_000)))  # compiles what a first run would
