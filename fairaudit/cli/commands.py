@@ -92,10 +92,12 @@ def run(
     """Run the audit and write the pack."""
     log = Log(log_format == LogFormat.json)
     with log.exit_status():
+        from fairaudit.cli.memory import reuse_freed_memory
         from fairaudit.commands import run as api
         from fairaudit.results.checks import STAGES
         from fairaudit.spec.loader import load_spec
 
+        reuse_freed_memory()
         import_lean(load_spec(spec))
         with log.progress() as on_step:
             done = api.run(
