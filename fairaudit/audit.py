@@ -150,17 +150,23 @@ def _remedies(
     alternatives |= {SELECTED: choice.pick} if choice.pick else {}
     prices = {name: each.price for name, each in alternatives.items()}
     prices |= {LOADING: corrected.loading.tabled.price} if corrected.loading else {}
-    with clock.step("correction"):
+
+    def in_tables() -> tuple[Tariff, Evidence]:
         tariff, distances = tables_out.tariff_for(book, corrected, fits.base.learner, alternatives)
         shown = [LEAST_CHANGE, LOADING, *spec.scenarios, SELECTED, advice.method]
         changes = tables_out.changes(book, tariff, prices, shown)
-        profiles = factor_profiles(book, corrected.basis, findings)
+        return tariff, gather([distances, changes, factor_profiles(book, corrected.basis, findings)])
+
+    tabling = fits.ahead.begin(in_tables)
     with clock.step("second_audit"):
         again = _audit_again(book, fits, alternatives | _other_models(book)) if alternatives else Evidence()
     with clock.step("correction"):
-        correcting = gather([corrected.evidence, *(ladder() for ladder in corrected.ladders)])
+        tariff, tabled = tabling()
+        # The second thread is working from the first ladder, so this one starts on the last.
+        ladders = [ladder() for ladder in reversed(corrected.ladders)]
+        correcting = gather([corrected.evidence, *reversed(ladders)])
     advised = Evidence(facts={"recommendation": advice.fact, "remedy_rows": book.portfolio.rows})
-    return gather([correcting, advised, choice.evidence, again, distances, changes, profiles]), prices, tariff
+    return gather([correcting, advised, choice.evidence, again, tabled]), prices, tariff
 
 
 def _other_models(book: AuditedBook) -> dict[str, Alternative]:

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
 
+from fairaudit.ahead import Ahead
 from fairaudit.checks.book import AuditedBook
 from fairaudit.checks.measure import Fits
 from fairaudit.checks.sensitivity import lack_of_claims
@@ -63,24 +65,29 @@ def correct(book: AuditedBook, fits: Fits, findings: pl.DataFrame) -> Corrected:
         return Corrected(foreseen)
     basis = basis_for(book, fits.base.start)
     what_ifs = scenarios(basis, spec)  # first, since a level may be misspelt
-    named = {groups.name: groups for groups in book.attributes}
-    parts = [
-        foreseen,
-        factor_drops(basis, named, flagged_factors(findings), book.audited),
-    ]
-    prices, loading, ladders = {}, None, []
-    if book.design.blind:
-        remedy, loading = least_change(book, basis, findings), least_change_to_loading(book, findings)
-        ladders = [fits.ahead.begin(each) for each in remedy.ladders + (loading.ladders if loading else [])]
-        prices[LEAST_CHANGE] = Correction.of(remedy.tabled)
-        parts += [remedy.evidence, loading.evidence if loading else Evidence()]
-        if fits.audited.flips:
-            prices[BLIND] = Correction.of(basis.balanced(()))
-    for some, evidence in _estimated(book, fits, basis, findings) if book.corrected else ():
+    by_tables = fits.ahead.begin(partial(_by_tables, book, fits.ahead, basis, findings))
+    estimated = _estimated(book, fits, basis, findings) if book.corrected else []
+    tabled = by_tables()
+    prices, parts = dict(tabled.prices), [foreseen, tabled.evidence]
+    if book.design.blind and fits.audited.flips:
+        prices[BLIND] = Correction.of(basis.balanced(()))
+    for some, evidence in estimated:
         prices |= {CORRECTIONS[name].name: each for name, each in some.items()}
         parts.append(evidence)
-    prices |= {name: Correction.of(tabled) for name, tabled in what_ifs.items()}
-    return Corrected(gather(parts), prices, basis, loading, ladders)
+    prices |= {name: Correction.of(each) for name, each in what_ifs.items()}
+    return replace(tabled, evidence=gather(parts), prices=prices)
+
+
+def _by_tables(book: AuditedBook, ahead: Ahead, basis: RatingBasis, findings: pl.DataFrame) -> Corrected:
+    """What changing the rating tables can do. It rests on none of the audit's own fits."""
+    named = {groups.name: groups for groups in book.attributes}
+    drops = factor_drops(basis, named, flagged_factors(findings), book.audited)
+    if not book.design.blind:
+        return Corrected(drops, basis=basis)
+    remedy, loading = least_change(book, basis, findings), least_change_to_loading(book, findings)
+    ladders = [ahead.begin(each) for each in remedy.ladders + (loading.ladders if loading else [])]
+    evidence = gather([drops, remedy.evidence, loading.evidence if loading else Evidence()])
+    return Corrected(evidence, {LEAST_CHANGE: Correction.of(remedy.tabled)}, basis, loading, ladders)
 
 
 def _from_start(correction: Correction, base: Base, book: AuditedBook) -> Correction:
