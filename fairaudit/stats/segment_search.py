@@ -5,8 +5,10 @@ and I the slope inside it and its information, and b' and I' those of the rest, 
 
     min(b² I, (b - b')² I I' / (I + I')) / σ²,    or nil unless b and b - b' have one sign,
 
-the likelihood ratio for a gap that is both real and wider than elsewhere. Each condition is charged twice
-the log of the number like it, which is what the best of so many scores on noise (Rissanen, 1978).
+the likelihood ratio for a gap that is both real and wider than elsewhere. σ² is the book's residual
+variance, or the segment's own where that is larger: a boosted price is roughest in its thin corners, and
+they would otherwise win on noise. Each condition is charged twice the log of the number like it, which is
+what the best of so many scores on noise (Rissanen, 1978).
 
 The search is a beam (Clark and Niblett, 1989) over histograms of the codes. The best set of levels is a
 run of them in order of slope (Fisher, 1958), so one cumulative sum scores every condition at a node.
@@ -18,6 +20,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csc_array
 from scipy.special import gammaln
 
 from fairaudit.stats.arrays import Codes, Flags, Floats, totals
@@ -75,17 +78,23 @@ def meets(conditions: Sequence[Condition], columns: Sequence[Column]) -> Flags:
 
 
 def products(y: Floats, x: Floats, weight: Floats) -> Floats:
-    """Rows x 5: the terms whose sums give a slope with its own intercept."""
-    weighted = weight * x
-    return np.column_stack([weight, weighted, weighted * x, weight * y, weighted * y])
+    """Rows x 6: the terms whose sums give a slope with its own intercept, and the residual variance."""
+    by_x, by_y = weight * x, weight * y
+    return np.column_stack([weight, by_x, by_x * x, by_y, by_x * y, by_y * y])
 
 
 def slope(sums: Floats) -> tuple[Floats, Floats]:
     """The slope and its information, from sums of `products` on the first axis."""
-    weight, x, xx, y, xy = sums
+    weight, x, xx, y, xy, _ = sums
     mean = x / np.maximum(weight, NOTHING)
     information = np.maximum(xx - mean * x, NOTHING)
     return (xy - mean * y) / information, information
+
+
+def _noise(sums: Floats, explained: Floats) -> Floats:
+    """The residual variance, where the slope accounts for the sum of squares `explained`."""
+    weight = np.maximum(sums[0], NOTHING)
+    return np.maximum((sums[5] - sums[3] ** 2 / weight - explained) / weight, LEAST_NOISE**2)
 
 
 def excess(inside: Floats, outside: Floats, sign: int) -> Floats:
@@ -126,6 +135,15 @@ def _runs(columns: Sequence[Column], sets: bool, coarse: bool) -> _Runs:
     return _Runs(column, start + offset, end + offset, 2 * (np.log(len(columns)) + rivals))
 
 
+def _leaders(score: Floats, kind: Codes | Floats, count: int) -> Iterator[int]:
+    """The places of the highest finite scores, with no two of a kind."""
+    for _ in range(count):
+        if not len(score) or score[best := int(score.argmax())] == -np.inf:
+            return
+        yield best
+        score = np.where(kind == kind[best], -np.inf, score)
+
+
 class Search:
     """The columns of the rows to be searched. One serves for any number of prices and groups."""
 
@@ -134,10 +152,20 @@ class Search:
         sizes = [column.size for column in columns]
         self.columns, self.starts = columns, np.cumsum([0, *sizes])
         self.dummies = indicators([column.codes for column in columns], sizes)
+        self.places = self.dummies.indices.reshape(-1, len(columns))
         self.owner = np.repeat(np.arange(len(columns)), sizes)
         self.nominal = np.repeat([not column.ordered for column in columns], sizes)
         self.nominal[self.starts[1:] - 1] = False
         self.coarse, self.fine = _runs(columns, sets, coarse=True), _runs(columns, sets, coarse=False)
+
+    def histogram(self, rows: Codes, terms: Floats) -> Floats:
+        """Every column's levels x the sums of `terms` over `rows`."""
+        # Each row has as many ones, so only their places need picking out.
+        ones, ends = self.dummies.data[: len(rows) * len(self.columns)], self.dummies.indptr[: len(rows) + 1]
+        dummies = csc_array(
+            (ones, self.places.take(rows, axis=0).ravel(), ends), (self.starts[-1], len(rows))
+        )
+        return np.asarray(dummies @ terms.take(rows, axis=0))
 
     def segments(self, y: Floats, x: Floats, weight: Floats, unit: Codes | None = None) -> list[Segment]:
         """The segments in which the slope of `y` on `x` stands out, and then the worst sizeable one.
@@ -178,38 +206,47 @@ class _Scan:
 
     def __init__(self, search: Search, y: Floats, x: Floats, weight: Floats, unit: Codes | None) -> None:
         self.search, self.used, self.terms = search, weight > 0, products(y, x, weight)
-        self.total = self.terms.sum(axis=0)
+        self.histograms: dict[frozenset[Condition], Floats] = {}
+        self.total = self._histogram(())[: search.starts[1]].sum(axis=0)
         whole, self.information = slope(self.total)
+        self.noise = _noise(self.total, whole**2 * self.information)
         self.least = FEWEST_ROWS * self.information / max(int(np.count_nonzero(self.used)), 1)
         scores = weight * x * (y - whole * x)
         scores = scores if unit is None else totals(unit, scores)
         self.variance = max(float(scores @ scores / self.information), LEAST_NOISE**2)
 
+    def _histogram(self, conditions: Sequence[Condition]) -> Floats:
+        if (key := frozenset(conditions)) not in self.histograms:
+            rows = np.flatnonzero(meets(conditions, self.search.columns) & self.used)
+            self.histograms[key] = self.search.histogram(rows, self.terms)
+        return self.histograms[key]
+
     def _scores(self, sums: Floats, parent: Floats) -> tuple[Floats, Floats, Floats]:
         (inside, information), (outside, others) = slope(sums), slope(self.total[:, None] - sums)
+        real = inside**2 * information
         wider = (inside - outside) ** 2 * information * others / (information + others)
-        score = np.minimum(inside**2 * information, wider) * (inside * (inside - outside) > 0) / self.variance
+        variance = self.variance * np.maximum(_noise(sums, real) / self.noise, 1)
+        score = np.minimum(real, wider) * (inside * (inside - outside) > 0) / variance
         allowed = np.minimum(information, slope(parent[:, None] - sums)[1]) >= self.least
         return np.where(allowed, score, -np.inf), inside, information / self.information
 
     def children(self, conditions: tuple[Condition, ...], runs: _Runs, count: int) -> Iterator[Segment]:
         """The best segments with one more condition, at most two a column; and the best sizeable one."""
-        search = self.search
-        rows = np.flatnonzero(meets(conditions, search.columns) & self.used)
-        histogram = search.dummies[rows].T @ self.terms.take(rows, axis=0)
+        search, histogram = self.search, self._histogram(conditions)
         parent = histogram[: search.starts[1]].sum(axis=0)
         slopes, information = slope(histogram.T)
         # Drawn towards the parent's, so that a thin level is not first in line by chance.
         drawn = (slopes - slope(parent)[0]) * information / (information + self.least)
         order = np.lexsort((drawn.round(9) * search.nominal, ~search.nominal, search.owner))
-        running = np.vstack([np.zeros(5), histogram[order].cumsum(axis=0)]).T
-        score, inside, share = self._scores(running[:, runs.end] - running[:, runs.start], parent)
+        running = np.vstack([np.zeros(len(parent)), histogram[order].cumsum(axis=0)]).T.copy()
+        sums = running.take(runs.end, axis=1) - running.take(runs.start, axis=1)
+        score, inside, share = self._scores(sums, parent)
         # Rounded, so that ties fall to the first in line and not to the last bit.
         score = (score - runs.penalty - sum(condition.penalty for condition in conditions)).round(4)
-        score[np.isin(runs.column, [condition.column for condition in conditions])] = -np.inf
-        ranked = np.argsort(-score, kind="stable")[: np.count_nonzero(score > -np.inf)]
-        firsts = np.sort(np.unique((2 * runs.column + (inside > 0))[ranked], return_index=True)[1])
-        for k in dict.fromkeys([*ranked[firsts[:count]], *ranked[share[ranked] >= SIZEABLE][:1]]):
+        for condition in conditions:
+            score[runs.column == condition.column] = -np.inf
+        firsts = _leaders(score, 2 * runs.column + (inside > 0), count)
+        for k in dict.fromkeys([*firsts, *_leaders(np.where(share >= SIZEABLE, score, -np.inf), share, 1)]):
             j = int(runs.column[k])
             levels = tuple(sorted((order[runs.start[k] : runs.end[k]] - search.starts[j]).tolist()))
             more = (*conditions, Condition(j, levels, float(runs.penalty[k])))
