@@ -25,6 +25,7 @@ from fairaudit.stats.segment_search import SIZEABLE
 from fairaudit.stats.ties import rounded
 
 HINT = 0.1  # a held-out p-value at which a small segment, though not confirmed, withholds a green
+SURE = 1e-4  # a p-value that stands in a pack of 300 findings
 
 
 @dataclass(frozen=True)
@@ -92,8 +93,12 @@ def _report(book: AuditedBook, groups: Groups, price: Price, tested: Sequence[Te
     out, but every p-value still allows for it.
     """
     shown, uncleared = list[Tested](), list[Tested]()
-    # A gap at equal factors says more than the same gap at equal cost.
-    for each in sorted(tested, key=lambda each: (each.at_cost, -each.segment.score)):
+
+    def precedence(each: Tested) -> tuple[float, bool, float]:
+        """A gap at equal factors says more than the same gap at equal cost, if it is as sure to stand."""
+        return max(each.excess.p[0] * len(tested), SURE), each.at_cost, -each.segment.score
+
+    for each in sorted(tested, key=precedence):
         if each.excess.p[0] * len(tested) >= SIGNIFICANCE:
             hinted = each.segment.score > 0 and each.gap.p[0] < HINT
             uncleared += [each] * bool(hinted or each.segment.share >= SIZEABLE)

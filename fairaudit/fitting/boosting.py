@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fairaudit.stats.arrays import Codes, Floats, divide
-from fairaudit.stats.interactions import MOST_ROWS, find_interactions
+from fairaudit.stats.interactions import MOST_ROWS, Interaction, find_interactions
 from fairaudit.stats.ties import rounded
 
 if TYPE_CHECKING:
@@ -57,32 +57,42 @@ def _coarse(values: Floats) -> Floats:
     return rounded(np.round(values / step) * step, BITS)
 
 
-def _lead_in(
-    matrix: Floats, nominal: list[int], y: Floats, weight: Floats, start: Floats, objective: str
-) -> list[list[float]]:
+def _screen(
+    matrix: Floats, nominal: list[int], residual: Floats, weight: Floats, noisy: bool
+) -> list[Interaction]:
+    """The interactions among the columns of `matrix`. Claims are too `noisy` to show more than a pair."""
+    codes = [np.unique(column, return_inverse=True)[1] for column in matrix[:MOST_ROWS].T]
+    shapes = [(int(column.max()) + 1, j not in nominal) for j, column in enumerate(codes)]
+    return find_interactions(codes, shapes, residual[None, :MOST_ROWS], weight[:MOST_ROWS], noisy)[0]
+
+
+def _lead_in(found: Sequence[Interaction], columns: int) -> list[list[float]]:
     """For each of the first rounds, 1 for the factors that its tree may use.
 
     Once the additive fit has the factors' own effects, no first split gains anything, even on the factors
     of a strong interaction. Trees would follow noise, and stop early. Held to those factors, they find it.
     """
-    noisy = objective == "poisson"
-    fitted, variance = (np.exp(start),) * 2 if noisy else (start, np.ones(len(y)))
-    codes = [np.unique(column, return_inverse=True)[1] for column in matrix[:MOST_ROWS].T]
-    shapes = [(int(column.max()) + 1, j not in nominal) for j, column in enumerate(codes)]
-    residual, mass = divide(y - fitted, variance, 0)[None, :MOST_ROWS], (weight * variance)[:MOST_ROWS]
-    # Claims are too noisy to show a triple.
-    found, _ = find_interactions(codes, shapes, residual, mass, triples=not noisy)
     return [
-        [float(j in each.factors) for j in range(len(codes))]
+        [float(j in each.factors) for j in range(columns)]
         for each in found
         for _ in range(LEAD_IN + int(FULL_LEAD_IN * each.gain))
     ]
 
 
 def boost(
-    matrix: Floats, nominal: list[int], y: Floats, weight: Floats, start: Floats, check: Codes, objective: str
+    matrix: Floats,
+    nominal: list[int],
+    y: Floats,
+    weight: Floats,
+    start: Floats,
+    check: Codes,
+    objective: str,
+    interactions: Sequence[Interaction] | None = None,
 ) -> str | None:
-    """Trees that improve on the linear predictor `start` at the rows `check`, as text; or None."""
+    """Trees that improve on the linear predictor `start` at the rows `check`, as text; or None.
+
+    The first trees are held to the `interactions`, which are screened for unless they are given.
+    """
     import lightgbm
 
     unchecked = weight > 0
@@ -110,11 +120,15 @@ def boost(
         lightgbm.Dataset(matrix[r], y[r], weight=weight[r], init_score=start[r], categorical_feature=nominal)
         for r in (train, check)
     )
-    lead_in = _lead_in(matrix[train], nominal, y[train], weight[train], start[train], objective)
+    if interactions is None:
+        fitted, variance = (np.exp(start),) * 2 if noisy else (start, np.ones(len(y)))
+        working = divide(y - fitted, variance, 0)[train], (weight * variance)[train]
+        interactions = _screen(matrix[train], nominal, *working, noisy)
+    lead_in = _lead_in(interactions, matrix.shape[1])
     allowed = (lead_in + [[1.0] * matrix.shape[1]] * ROUNDS)[:ROUNDS]
     callbacks: list[Callable[..., None]] = [
         lightgbm.reset_parameter(feature_contri=allowed),
         lightgbm.early_stopping(PATIENCE + len(lead_in), verbose=False),
     ]
-    fitted = lightgbm.train(settings, fitting, ROUNDS, [checking.set_reference(fitting)], callbacks=callbacks)
-    return fitted.model_to_string() if fitted.best_iteration > 2 else None
+    trees = lightgbm.train(settings, fitting, ROUNDS, [checking.set_reference(fitting)], callbacks=callbacks)
+    return trees.model_to_string() if trees.best_iteration > 2 else None

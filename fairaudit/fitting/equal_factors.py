@@ -17,9 +17,10 @@ from fairaudit.fitting.alike import Alike, basis, hold_equal, membership
 from fairaudit.fitting.boosting import WIDEST, boost, booster, features
 from fairaudit.fitting.sample import Sample
 from fairaudit.portfolio.book import Factor
-from fairaudit.stats.arrays import Flags, Floats
+from fairaudit.stats.arrays import Codes, Flags, Floats, totals
 from fairaudit.stats.estimate import SIGNIFICANCE
 from fairaudit.stats.fixed_effects import FixedEffects
+from fairaudit.stats.interactions import find_interactions
 
 FEWEST_TREE_ROWS, TREE_ROWS, CHECK_ROWS = 400, 40_000, 8_000  # of each half
 # A residual spread, or a gap, of a fifth of the 0.5% at which `direct_use` turns amber.
@@ -53,17 +54,28 @@ class _Trees:
         for j in wide:
             matrix[:, j] = tables[j].take(self.codes[j])
 
+        found, _ = find_interactions(self.codes, self.shapes, residual[None], self.weight)
+
         def across(side: bool) -> None:
             seen, unseen = np.flatnonzero(self.half == side)[:TREE_ROWS], np.flatnonzero(self.half != side)
-            rows = np.r_[seen, unseen[:CHECK_ROWS]]
-            check, nil = np.arange(len(seen), len(rows)), np.zeros(len(rows))
-            y, weight = residual[rows], self.weight[rows]
-            if trees := boost(matrix[rows], self.nominal, y, weight, nil, check, "regression"):
-                predicted[unseen] = booster(trees).predict(matrix[unseen], num_threads=1)
+            start = np.zeros(len(residual))
+            # A chequerboard of four factors or more has more cells than a tree has leaves.
+            for cell in (each.cells(self.codes) for each in found if len(each.factors) > 3):
+                start += _credible_means(cell, residual, self.weight, seen).take(cell)
+            rows, predicted[unseen] = np.r_[seen, unseen[:CHECK_ROWS]], start[unseen]
+            y, weight, check = residual[rows], self.weight[rows], np.arange(len(seen), len(rows))
+            if trees := boost(matrix[rows], self.nominal, y, weight, start[rows], check, "regression", found):
+                predicted[unseen] += booster(trees).predict(matrix[unseen], num_threads=1)
 
         with ThreadPoolExecutor(2) as pool:
             list(pool.map(across, (False, True)))
         return predicted
+
+
+def _credible_means(cell: Codes, values: Floats, weight: Floats, rows: Codes) -> Floats:
+    """Each cell's mean over `rows`, drawn towards nil as if it had one more row there."""
+    sums, mass = (totals(cell[rows], each[rows], cell.max() + 1) for each in (weight * values, weight))
+    return sums / (mass + weight.mean())
 
 
 def equal_factors(

@@ -12,7 +12,7 @@ from fairaudit.portfolio.rules import Searchable
 from fairaudit.results.records import SMALLEST_CELL
 from fairaudit.stats.arrays import Codes, Flags, Floats
 from fairaudit.stats.estimate import SIGNIFICANCE, Estimate, towards_nil
-from fairaudit.stats.segment_search import Column, Search, Segment, measure
+from fairaudit.stats.segment_search import Column, Search, Segment, measure, products, slope
 
 SEARCHED = 2 / 3  # of the policies: finding a segment takes more of them than testing it does
 SAME_SEGMENT = 0.5  # two that share so much of their policies are one
@@ -64,19 +64,23 @@ class _HeldOut:
 
     def test(self, contrast: _Contrast, inside: Flags, sign: int) -> tuple[Estimate, Estimate] | None:
         """The log gap and its excess; None if either group has too few policies here."""
-        rows, inside = self.rows, inside[self.rows]
-        if min(len(np.unique(self.policy[inside & side[rows]])) for side in contrast.sides) < SMALLEST_CELL:
+        rows, tested = self.rows, inside[self.rows]
+        if min(len(np.unique(self.policy[tested & side[rows]])) for side in contrast.sides) < SMALLEST_CELL:
             return None
-        where = contrast.weight[rows], inside, self.block, sign
+        where = contrast.weight[rows], tested, self.block, sign
         found = measure(contrast.y[rows], contrast.x[rows], *where, contrast.retained)
         if found.p[1] >= SIGNIFICANCE:
             return found[0], found[1]
         y, x = contrast.plain()
-        plain = measure(y[rows], x[rows], *where)
         # Noise in the cost biases a gap at equal cost, and a flat charge biases a gap in margin.
         if contrast.unlearnt is None:
-            return found[0], _lesser(found[1], plain[1])
-        doubted = towards_nil(found, (plain.value[0] - found.value[0]) * contrast.unlearnt)
+            return found[0], _lesser(found[1], measure(y[rows], x[rows], *where)[1])
+        # What the trees changed is no evidence of a gap, so every row can help to measure it.
+        before, after = (
+            slope(products(a[inside], b[inside], contrast.weight[inside]).sum(axis=0))[0]
+            for a, b in ((y, x), (contrast.y, contrast.x))
+        )
+        doubted = towards_nil(found, (before - after) * contrast.unlearnt)
         doubted = replace(doubted, p=np.maximum(found.p, doubted.p / 2))
         return doubted[0], doubted[1]
 

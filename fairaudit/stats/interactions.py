@@ -1,7 +1,7 @@
-"""Finds the pairs and triples of factors that matter together, by trying them all.
+"""Finds the factors that matter together: by trying every pair and triple, and then some far wider tables.
 
 A greedy learner cannot: where the truth is a chequerboard, no one split gains anything. The screen is that
-of Lou and others (2013), on whole two-way and three-way tables.
+of Lou and others (2013), on whole tables.
 """
 
 from collections.abc import Iterator, Sequence
@@ -23,6 +23,10 @@ ROWS_IN_A_CELL = 5  # labels are merged until a table has this many, on average
 MOST_TABLES = {2: 5_000, 3: 1_500}  # every pair of 100 factors, and every triple of 21
 WORK, FEWEST_ROWS, MOST_ROWS = 4_000_000, 10_000, 50_000  # tables x rows, and the rows' limits
 MOST_KEPT = 4  # of pairs, and again of triples
+# A table of many factors holds every interaction among them. So many, drawn at random, all but surely hold
+# any four narrow factors of twelve, and show an interaction that is 4% of the variance.
+WIDE_TABLES = 60
+NEEDLESS = 0.1  # the most of a wide table's gain that may go with a factor that is dropped
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,13 @@ class _Residuals:
         return (explained - mean_square * cells) / (self.total * mass.sum() / self.weight.sum())
 
 
+def _cells(factors: Sequence[int], columns: Sequence[Codes], sizes: Sequence[int] | Codes) -> Codes:
+    cell = columns[factors[0]]
+    for factor in factors[1:]:
+        cell = cell * sizes[factor] + columns[factor]
+    return cell
+
+
 def _screen(
     codes: Sequence[Codes], shapes: Sequence[tuple[int, bool]], left: _Residuals, order: int
 ) -> list[Interaction]:
@@ -96,12 +107,38 @@ def _screen(
     columns = [levels.take(column[rows]) for levels, column in zip(merged, codes, strict=True)]
     sizes, mean_square, found = [int(levels.max()) + 1 for levels in merged], left.mean_square, []
     for factors in tables:
-        cell = columns[factors[0]]
-        for factor in factors[1:]:
-            cell = cell * sizes[factor] + columns[factor]
-        if (gain := left.gain(cell, mean_square)) >= SMALLEST_GAIN:
+        if (gain := left.gain(_cells(factors, columns, sizes), mean_square)) >= SMALLEST_GAIN:
             found.append(Interaction(factors, tuple(merged[factor] for factor in factors), gain))
     return sorted(found, key=lambda each: -round(each.gain, 9))
+
+
+def _wide(codes: Sequence[Codes], shapes: Sequence[tuple[int, bool]], left: _Residuals) -> list[Interaction]:
+    """The strongest table of as many factors as the rows can fill, less those that it does not need."""
+    rows, rng, mean_square = slice(FEWEST_ROWS), np.random.default_rng(0), left.mean_square
+    merged = [_merge(c[rows], s, left.weight[rows], 3) for c, s in zip(codes, shapes, strict=True)]
+    columns = [levels.take(column[rows]) for levels, column in zip(merged, codes, strict=True)]
+    sizes = np.array([levels.max() + 1 for levels in merged])
+
+    def table(factors: tuple[int, ...]) -> Interaction:
+        gain = left.gain(_cells(factors, columns, sizes), mean_square)
+        return Interaction(factors, tuple(merged[factor] for factor in factors), round(gain, 9))
+
+    def drawn() -> tuple[int, ...]:
+        """Narrow factors tend to come first, since more of them fit."""
+        order = np.argsort(rng.random(len(sizes)) * np.log(sizes), kind="stable")
+        fitting = np.cumprod(sizes[order], dtype=float) * ROWS_IN_A_CELL <= len(columns[0])
+        return tuple(sorted(order[fitting & (sizes[order] > 1)].tolist()))
+
+    tables = sorted(each for each in {drawn() for _ in range(WIDE_TABLES)} if len(each) > 3)
+    best = max(map(table, tables), key=lambda each: each.gain, default=None)
+    if not best or best.gain < SMALLEST_GAIN:
+        return []
+    while len(best.factors) > 2:
+        fewer = max(map(table, combinations(best.factors, len(best.factors) - 1)), key=lambda each: each.gain)
+        if fewer.gain < (1 - NEEDLESS) * best.gain:
+            break
+        best = fewer
+    return [best]
 
 
 def find_interactions(
@@ -109,7 +146,7 @@ def find_interactions(
     shapes: Sequence[tuple[int, bool]],
     targets: Floats,
     weight: Floats,
-    triples: bool = True,
+    pairs_only: bool = False,
 ) -> tuple[list[Interaction], Floats]:
     """The few interactions to fit, pairs first; and factors x factors, the R² that each pair adds.
 
@@ -131,11 +168,13 @@ def find_interactions(
     main = [_merge(c, s, left.weight, 2).take(c) for c, s in zip(sample, shapes, strict=True)]
     for column in main * 2:  # what two sweeps leave of related factors' effects only adds a spare term
         left.remove(column)
-    for order in (2, 3) if triples else (2,):
-        found = _screen(sample, shapes, left, order)
-        for each in found if order == 2 else ():
-            gains[each.factors] = each.gain
-        kept += islice(_distinct(found, sample, left), MOST_KEPT)
+    pairs = _screen(sample, shapes, left, 2)
+    for each in pairs:
+        gains[each.factors] = each.gain
+    kept += islice(_distinct(pairs, sample, left), MOST_KEPT)
+    if not pairs_only:
+        kept += islice(_distinct(_screen(sample, shapes, left, 3), sample, left), MOST_KEPT)
+        kept += _distinct(_wide(sample, shapes, left), sample, left)
     return kept, gains
 
 

@@ -197,8 +197,13 @@ class Search:
         return found + ([] if any(segment.share >= SIZEABLE for segment in found) else sizeable)
 
     def refined(self, segment: Segment, y: Floats, x: Floats, weight: Floats) -> Segment:
-        """A segment that was found on other rows, with its edges set by these."""
-        return _Scan(self, y, x, weight, None).refined(replace(segment, score=-np.inf))
+        """A segment that was found on other rows, with its edges set by these.
+
+        All rows count as equally noisy here, or a rough corner of the segment would be cut off.
+        """
+        scan = _Scan(self, y, x, weight, None)
+        scan.noise = np.inf
+        return scan.refined(replace(segment, score=-np.inf))
 
 
 class _Scan:

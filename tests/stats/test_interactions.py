@@ -4,7 +4,7 @@ import pytest
 from fairaudit.stats.interactions import find_interactions
 
 ROWS = 30_000
-SHAPES = [(60, True), (40, False), (40, False), (4, False), (6, False), (2, False)]
+SHAPES = [(60, True), (40, False), (40, False), (4, False), (6, False), (2, False), (2, False), (4, False)]
 
 
 def draw(seed):
@@ -12,7 +12,7 @@ def draw(seed):
     return rng, [rng.integers(size, size=ROWS) for size, _ in SHAPES], rng.uniform(0.1, 1, ROWS)
 
 
-@pytest.mark.parametrize("factors", [(3, 4), (1, 2), (3, 4, 5)])
+@pytest.mark.parametrize("factors", [(3, 4), (1, 2), (3, 4, 5), (3, 4, 5, 6), (3, 4, 5, 6, 7)])
 def test_a_chequerboard_is_found_and_nothing_else(factors):
     rng, codes, weight = draw(0)
     black = sum(codes[j] for j in factors) % 2

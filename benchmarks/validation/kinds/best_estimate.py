@@ -189,7 +189,12 @@ COVERED: dict[str, tuple[Callable[..., Book], str]] = {
     ),
     "A proxy for larger claims": (larger_claims, "A fifth of the book has claims three times as large"),
 }
-BOARDS = {"a 40 by 40 pair": (40, 40), "three factors": (4, 4, 2), "four factors": (4, 4, 2, 2)}
+BOARDS = {
+    "a 40 by 40 pair": (40, 40),
+    "three factors": (4, 4, 2),
+    "four factors": (4, 4, 2, 2),
+    "six factors": (4, 2, 2, 2, 2, 2),
+}
 EXAMPLES = [
     Trial(
         "Lindholm's health example", lindholm, 100_000, 5, CORRECTED,

@@ -202,6 +202,7 @@ BLIND = [
             "Two factors tell sex and price only jointly",
         ),
         ("Blind, three-way", partial(chequered, sizes=(4, 4, 2)), "Three factors do so, among ten"),
+        ("Blind, four-way", partial(chequered, sizes=(4, 4, 2, 2)), "Four do, among eleven"),
         ("Blind, a neural network", network, "Price and sex follow one smooth function of every factor"),
         ("Blind trees, Belgian factors", boosted, "A LightGBM price, given as a column"),
         ("Blind, thin postcodes", thin_postcodes, "Three policies a postcode, which is priced and tells sex"),
