@@ -73,7 +73,7 @@ class Fits:
 
     @cached_property
     def segments(self) -> Segments:
-        return find_segments(self.book, self.sample, self.direct.alike)
+        return find_segments(self.book, self.sample, self.direct)
 
     @cached_property
     def explanation(self) -> Explanation:

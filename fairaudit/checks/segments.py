@@ -1,13 +1,13 @@
 """The parts of the book in which a group is loaded, though the loadings may cancel over the whole of it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
 from fairaudit.checks.book import AuditedBook
-from fairaudit.checks.direct_use import FOLLOWS, held_with_factors
+from fairaudit.checks.direct_use import FOLLOWS, DirectUse, held_with_factors
 from fairaudit.experience.groups import Groups
 from fairaudit.experience.prices import Price
 from fairaudit.fitting.alike import Alike, hold_equal
@@ -39,9 +39,9 @@ class Segments:
         return [s for s in clear if abs(np.expm1(s.gaps)).max() >= book.spec.thresholds.segment_gap.amber]
 
 
-def find_segments(book: AuditedBook, sample: Sample, alike: Alike | None) -> Segments:
-    """`alike` has the prices at equal factors. Each that has an expected cost is searched at that too."""
-    rows, parts = sample.rows, list[Segments]()
+def find_segments(book: AuditedBook, sample: Sample, direct: DirectUse) -> Segments:
+    """`direct` has the prices at equal factors. Each that has an expected cost is searched at that too."""
+    rows, alike, parts = sample.rows, direct.alike, list[Segments]()
     margins = {p.name: np.log(p.values[rows] / p.cost[rows]) for p in book.prices if p.cost is not None}
     closed = [price.name for price in book.prices if alike and price.name in alike.prices]
     if not book.attributes or not (margins or closed):
@@ -50,8 +50,8 @@ def find_segments(book: AuditedBook, sample: Sample, alike: Alike | None) -> Seg
     for groups in book.attributes:
         others, tested = [column for column in columns if column.name != groups.name], list[Tested]()
         searched = closed if groups.attribute.corrected and others + bands else []
-        if alike and searched:
-            tested += search_and_test(alike, groups, closed, others + bands)
+        if searched:
+            tested += _at_equal_factors(book, direct, groups, closed, others + bands)
         # A band of a noisy cost would select on the noise, and so make a gap of its own.
         if at_cost and others:
             tested += search_and_test(at_cost, groups, list(margins), others, margins)
@@ -60,6 +60,24 @@ def find_segments(book: AuditedBook, sample: Sample, alike: Alike | None) -> Seg
             parts.append(_report(book, groups, price, [each for each in tested if each.price == price.name]))
     loadings = [each for part in parts for each in part.loadings]
     return Segments(gather(part.evidence for part in parts), loadings)
+
+
+def _at_equal_factors(
+    book: AuditedBook, direct: DirectUse, groups: Groups, prices: Sequence[str], columns: Sequence[Searchable]
+) -> Iterator[Tested]:
+    """An audited price column that shows no sign of the attribute is held equal for the later prices.
+
+    Whatever the trees have not learnt of it would otherwise be noise in each of them.
+    """
+    alike, audited = direct.alike, book.audited.name
+    assert alike
+    if audited in prices:
+        yield from (own := list(search_and_test(alike, groups, [audited], columns)))
+        loaded = any(each.excess.p[0] < FOLLOWS for each in own)
+        if not loaded and groups.name not in direct.followed(book, audited):
+            alike = replace(alike, controls=[alike.prices[audited], *alike.controls])
+    if later := [name for name in prices if name != audited]:
+        yield from search_and_test(alike, groups, later, columns)
 
 
 def _columns(book: AuditedBook, sample: Sample) -> tuple[list[Searchable], list[Searchable]]:
