@@ -1,7 +1,7 @@
 """P(d|x): the probability of each group given the rating factors, calibrated and out of fold.
 
 This is the propensity score (Rosenbaum and Rubin, 1983). Each group's log odds are a credibility-weighted
-table for each factor, and for each pair and triple of factors that the screen finds.
+table for each factor, and for each set of factors that the screen finds.
 """
 
 from collections.abc import Mapping, Sequence

@@ -105,6 +105,29 @@ def test_three_factors_that_matter_only_together_make_no_segment(draw):
     assert len(found) and not found["status"].is_in(["red", "amber"]).any()
 
 
+def rough(rng, rows):
+    """A tariff that no fit can follow among older drivers, as with an overfitted model."""
+    risks = motor(rng, rows)
+    cell = np.unique(risks.frame.select("age", "vehicle", "miles").to_numpy(), axis=0, return_inverse=True)[1]
+    return risks.having(rng.lognormal(0, 0.5, rows)[cell] ** (risks["age"] > 45))
+
+
+def test_a_rough_price_column_does_not_hide_what_the_premium_adds():
+    risks = rough(rng := np.random.default_rng(7), ROWS)
+    planted = (risks["age"] > 45) & np.isin(risks["region"], ["R1", "R4", "R7"])
+    book = risks.charged(rng, 1.08 ** (planted & risks.male), noise=0.02)
+    row = book.audit("proxies").tables["segments"].row(0, named=True)
+    assert (row["price"], row["basis"]) == ("charged_premium", "equal_factors")
+    assert np.array_equal(pasted(book, row["rule"]), planted)
+
+
+def test_a_premium_answers_for_a_loading_that_it_inherits():
+    risks = motor(rng := np.random.default_rng(8), ROWS)
+    loaded = risks.having(1.15 ** ((risks["channel"] == "C1") & risks.male))
+    rows = loaded.charged(rng).audit("proxies").tables["segments"]
+    assert set(rows.filter(rule="channel = 'C1'", status="red")["price"]) == {"price", "charged_premium"}
+
+
 def test_a_price_loaded_in_a_segment_is_refitted_before_it_is_corrected():
     risks = motor(np.random.default_rng(6), ROWS)
     sign = np.where(risks["channel"] == "C0", 1, -1)

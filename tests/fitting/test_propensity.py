@@ -31,7 +31,7 @@ def test_a_proxy_through_an_interaction_is_seen(sizes, tmp_path):
 
 
 def test_a_blind_price_shows_an_interaction_that_the_screen_cannot(tmp_path):
-    book = board((4, 4, 2, 2))
+    book = board((10, 10, 10, 10))
     design, groups, price = loaded(book, tmp_path)
     first = fit_propensity(design, groups).propensity
     assert unexplained_gap(design, groups, first, price).value[1] == approx(book.truths[0].value, rel=0.15)
@@ -46,7 +46,7 @@ def test_a_price_that_gives_the_attribute_away_is_not_used(tmp_path):
 
 
 def test_a_proxy_that_is_missed_is_not_cleared():
-    book = board((2, 2, 2, 2, 2))
+    book = board((10, 10, 10, 10))
     result = book.audit("sensitivity")
     found = result.findings.filter(check="proxy_effect").row(0, named=True)
     assert found["status"] != "green"

@@ -48,6 +48,14 @@ def test_exposure_decides_between_two_segments():
         assert found.conditions[0].levels == (heavy,)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_noisy_corner_does_not_outscore_a_real_gap(seed):
+    rng, columns, x, weight = drawn(seed)
+    planted, noise = columns[1].codes == 2, np.where(columns[0].codes > 27, 0.5, 0.02)
+    found = Search(columns).segments(0.06 * x * planted + noise * rng.normal(size=ROWS), x, weight)[0]
+    assert (1, (2,)) in [condition[:2] for condition in found.conditions]
+
+
 def test_a_price_that_is_higher_for_everyone_in_a_lopsided_cell_is_no_gap():
     rng, columns, _, weight = drawn(2)
     cell = columns[3].codes == 0

@@ -14,12 +14,12 @@ from benchmarks.validation import real
 from benchmarks.validation.books import MEN, SEVERITY, Book, Truth, assemble, by_gender, gender, named
 from benchmarks.validation.trials import Score, Trial, flagged
 from fairaudit.audit import Audit
+from fairaudit.findings.statuses import ALPHA, CLAIMS_SHARE
 from fairaudit.stats.arrays import Floats
 
 OUTCOMES, WITH_EFFECTS = ("outcomes",), ("outcomes", "sensitivity")
 RIGHT_FOR_MEN = Truth("Relative A/E", "groups", MEN, "relative_ae", 1)
 GAP = 1.12
-PACK = 15  # findings in a small whole pack. Running one stage alone would flatter a test's power
 
 
 def one_price(book: Book) -> Book:
@@ -197,11 +197,13 @@ def lone_cause(rng: Generator, rows: int) -> Book:
     return one_price(Book(*made, truths))
 
 
-def _found(check: str, target: float) -> list[Score]:
-    def hit(_: Book, audit: Audit) -> bool:
-        return (flagged(audit.result, check=check)["p"] < 0.05 / PACK).any()
+def _found(check: str, target: float | None, cutoff: float, among: str) -> list[Score]:
+    """Running one stage alone would flatter a test's power, so it is held to a whole pack's `cutoff`."""
 
-    return [Score(f"`{check}` is flagged, even among {PACK} findings", hit, at_least=target)]
+    def hit(_: Book, audit: Audit) -> bool:
+        return (flagged(audit.result, check=check)["p"] < cutoff).any()
+
+    return [Score(f"`{check}` is flagged, {among}", hit, at_least=target)]
 
 
 def _kind(
@@ -213,9 +215,18 @@ def _kind(
 
 BOTH, RAW = {20_000: 100, 100_000: 40}, ("price_gap",)
 UNFOUNDED = (*RAW, "gap_beyond_claims", "calibration", "multicalibration")
-BEYOND = {"true_flags": UNFOUNDED, "scores": _found("gap_beyond_claims", 0.9)}
+BEYOND = {
+    "true_flags": UNFOUNDED,
+    "scores": [
+        *_found("gap_beyond_claims", 0.9, ALPHA * CLAIMS_SHARE, "in a pack of any size with one wide gap"),
+        *_found("gap_beyond_claims", None, ALPHA * CLAIMS_SHARE / 2, "in one with two"),
+    ],
+}
 # A loading in the premium is a true gap of every kind, and the claims cannot bear it out.
-LOADED = {"true_flags": None, "scores": _found("adjusted_gap", 0.95)}
+LOADED = {
+    "true_flags": None,
+    "scores": _found("adjusted_gap", 0.95, ALPHA * (1 - CLAIMS_SHARE) / 50, "even among 50 findings"),
+}
 TRIALS = [
     *_kind(
         "Large losses on the young",
@@ -296,7 +307,7 @@ TRIALS = [
     *_kind(
         "A gap that is no risk, heavier tail",
         partial(trades, risk=False),
-        {200_000: 60},
+        {200_000: 200},
         "The same, with sigma 1.5",
         **BEYOND,
     ),
@@ -311,7 +322,7 @@ TRIALS = [
     *_kind(
         "Belgian gap, no risk",
         partial(belgian, risk=False),
-        {200_000: 30},
+        {200_000: 150},
         "The same, but claims ignore power",
         needs=[real.BELGIAN],
         **BEYOND,
@@ -319,7 +330,7 @@ TRIALS = [
     *_kind(
         "Zones that are no risk",
         idle_zones,
-        {100_000: 20},
+        {200_000: 60},
         "Ten zones follow a share and set the price. Claims ignore them, which must not pass for weather",
         **BEYOND,
     ),
