@@ -44,15 +44,11 @@ class Fits:
     ahead: Ahead = field(default_factory=Ahead)
 
     def begin(self, stages: Collection[str]) -> None:
-        """Sets off the fits that rest on no other. Those that need no numba go first, while it loads."""
+        """Sets off the fits that rest on no other."""
+        if "proxies" in stages:
+            _ = self._propensities
         if "sensitivity" in stages:
             _ = self._neighbours
-        if "proxies" in stages:
-            _ = self._direct, self._propensities
-
-    @cached_property
-    def _direct(self) -> Callable[[], DirectUse]:
-        return self.ahead.begin(lambda: fit_direct_use(self.book, self.sample))
 
     @cached_property
     def _propensities(self) -> dict[str, Callable[[], Predictability | None]]:
@@ -67,9 +63,9 @@ class Fits:
     def sample(self) -> Sample:
         return sample_for(self.book.portfolio, self.book.attributes)
 
-    @property
+    @cached_property
     def direct(self) -> DirectUse:
-        return self._direct()
+        return fit_direct_use(self.book, self.sample)
 
     @cached_property
     def segments(self) -> Segments:
@@ -116,19 +112,20 @@ class Fits:
         return self._neighbours()
 
 
-def _outcomes(book: AuditedBook, fits: Fits) -> list[Evidence]:
-    gapped = extended(gather([outcomes(book), gaps(book), areas(book)]), tails(book))
-    return [gapped, years(book), perils(book), price_steps(book)]
+# Direct use, segments and sensitivity each wait for the one before. All else is left to the second thread.
+def _outcomes(book: AuditedBook, fits: Fits) -> list[Part]:
+    def work() -> Evidence:
+        gapped = extended(gather([outcomes(book), gaps(book), areas(book)]), tails(book))
+        return gather([gapped, years(book), perils(book), price_steps(book)])
+
+    return [fits.ahead.begin(work)]
 
 
 def _proxies(book: AuditedBook, fits: Fits) -> list[Part]:
     splits = fits.ahead.begin(partial(premium_splits, book, list(fits.direct.followed(book, book.paid.name))))
-    return [
-        direct_use(book, fits.direct),
-        fits.segments.evidence,
-        proxies(book, fits.explanation, fits.predictability),
-        splits,
-    ]
+    segments, predictability = fits.segments.evidence, fits.predictability
+    factors = fits.ahead.begin(lambda: proxies(book, fits.explanation, predictability))
+    return [direct_use(book, fits.direct), segments, factors, splits]
 
 
 def _sensitivity(book: AuditedBook, fits: Fits) -> list[Evidence]:
@@ -140,8 +137,8 @@ def _sensitivity(book: AuditedBook, fits: Fits) -> list[Evidence]:
     ]
 
 
-def _renewal(book: AuditedBook, fits: Fits) -> list[Evidence]:
-    return [renewal(book)]
+def _renewal(book: AuditedBook, fits: Fits) -> list[Part]:
+    return [fits.ahead.begin(partial(renewal, book))]
 
 
 MEASURING: dict[str, Stage] = {
@@ -161,8 +158,13 @@ def measure(book: AuditedBook, fits: Fits, stages: Collection[str], clock: Clock
     for stage, run in MEASURING.items():
         if stage in stages:
             with clock.step(stage):
-                begun[stage] = run(book, fits)
-    for stage, some in begun.items():
+                begun[stage] = [part if fits.ahead.thread else _finished(part) for part in run(book, fits)]
+    done: list[Evidence] = []
+    for stage, some in reversed(begun.items()):  # the second thread is working from the first
         with clock.timed(stage):
-            parts += [part if isinstance(part, Evidence) else part() for part in some]
-    return gather(parts)
+            done = [*map(_finished, some), *done]
+    return gather([*parts, *done])
+
+
+def _finished(part: Part) -> Evidence:
+    return part if isinstance(part, Evidence) else part()
