@@ -9,6 +9,7 @@ answer is drawn from all the recent generations, by hypervolume.
 
 from collections import deque
 from collections.abc import Callable
+from functools import reduce
 
 import numpy as np
 from pymoo.operators.crossover.sbx import cross_sbx
@@ -59,8 +60,9 @@ def widest_cover(costs: Floats, count: int, rng: np.random.Generator) -> Codes:
     room = REFERENCE - divide(costs - costs.min(axis=0), np.ptp(costs, axis=0), 0)
     directions = abs(rng.normal(size=(DIRECTIONS, costs.shape[1])))
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-    reach = np.min([room[:, k] / along[:, None] for k, along in enumerate(directions.T)], axis=0)
-    beyond = reach ** costs.shape[1]  # directions x rows: past what the rows chosen so far cover
+    pairs = zip(directions.T ** -costs.shape[1], room.T ** costs.shape[1], strict=True)
+    # Directions x rows: past what the rows chosen so far cover.
+    beyond = reduce(np.minimum, (np.outer(*pair) for pair in pairs))
     gains, extremes, chosen = beyond.sum(axis=0), list(costs.argmin(axis=0)), set[int]()
     while len(chosen) < count and (extremes or gains.max() > 10.0**-DECIMALS):
         chosen.add(row := int(extremes.pop() if extremes else gains.argmax()))

@@ -90,10 +90,9 @@ class FixedEffects:
 
 def block_moments(columns: Floats, weight: Floats, block: Codes) -> Floats:
     """Blocks x columns x columns: the weighted sums of products."""
-    order = np.argsort(block, kind="stable")
-    scaled = (columns * np.sqrt(weight)).T[order]
-    parts = np.split(scaled, np.cumsum(np.bincount(block, minlength=BLOCKS))[:-1])
-    return np.array([part.T @ part for part in parts])
+    order, root = np.argsort(block, kind="stable"), np.sqrt(weight)
+    blocks = np.split(order, np.cumsum(np.bincount(block, minlength=BLOCKS))[:-1])
+    return np.array([(part := columns.take(rows, axis=1) * root[rows]) @ part.T for rows in blocks])
 
 
 def slopes(

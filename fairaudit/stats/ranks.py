@@ -21,11 +21,12 @@ def mid_ranks(values: Floats, weight: Floats) -> Floats:
     array([0.125, 0.5  , 0.5  , 0.875])
     """
     _, level = tied_levels(values)
-    return _ridits(totals(level, weight)).take(level)
+    return _ridits(totals(level, weight), level)
 
 
-def _ridits(mass: Floats) -> Floats:
-    return np.asarray((mass.cumsum() - mass / 2) / mass.sum())
+def _ridits(mass: Floats, level: Codes) -> Floats:
+    below = mass.cumsum()
+    return np.asarray((below.take(level) - mass.take(level) / 2) / below[-1])
 
 
 def _steps(values: Floats, count: int, least: float) -> Codes:
@@ -74,7 +75,7 @@ def lift_scores(price: Floats, weight: Floats, claimed: Codes) -> Floats:
     if not len(claimed):
         return np.zeros(0)
     level = tied_levels(price)[1] if len(price) <= SORTED_ROWS else _steps(np.log(price), STEPS, TIE)
-    return 2 * _ridits(totals(level, weight)).take(level[claimed]) - 1
+    return 2 * _ridits(totals(level, weight), level[claimed]) - 1
 
 
 def gini(price: Floats, weight: Floats, actual: Floats) -> float:
