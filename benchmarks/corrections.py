@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from benchmarks import earlier_pick
 from benchmarks.equal_gaps import HEADER, Yardstick, gini_lead, motor_rows, real_rows
 from benchmarks.page import rewrite
 from fairaudit.audit import run_audit
@@ -246,14 +247,20 @@ def at_equal_gaps(folder: Path) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, nargs="?", default=FOLDER, help="of the books, as Parquet")
-    parser.add_argument("--only", choices=["motor", "real", "kl"], help="measure one part alone")
+    parser.add_argument("--only", choices=["motor", "earlier", "real", "kl"], help="measure one part alone")
     parser.add_argument("--earlier", type=Path, help="a checkout of release 0.1, whose pick is then compared")
     options = parser.parse_args()
     parts = {
-        "motor": lambda: markdown(HEADER, motor_rows(ROOT, options.earlier)).rstrip(),
+        "motor": lambda: markdown(HEADER, motor_rows(ROOT)).rstrip(),
         "real": lambda: at_equal_gaps(options.folder),
         "kl": lambda: kl_against_reweighting(options.folder),
     }
+    if options.earlier:
+        parts["earlier"] = lambda: markdown(
+            earlier_pick.HEADER, earlier_pick.earlier_rows(ROOT, options.earlier)
+        ).rstrip()
+    elif options.only == "earlier":
+        parser.error("--only earlier needs --earlier CHECKOUT")
     for name in [options.only] if options.only else parts:
         block = parts[name]()
         PAGE.write_text(rewrite(PAGE.read_text("utf-8"), {name: block}), "utf-8")

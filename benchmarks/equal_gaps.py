@@ -1,9 +1,5 @@
 """What each correction costs, beside the least change that leaves gaps no wider."""
 
-import os
-import subprocess
-import sys
-import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,7 +14,7 @@ from fairaudit.checks.book import AuditedBook, load_book
 from fairaudit.clock import Clock
 from fairaudit.corrections.correct import basis_for
 from fairaudit.corrections.least_change import least_change
-from fairaudit.corrections.rating_basis import Tabled
+from fairaudit.corrections.rating_basis import Adjustments, Tabled
 from fairaudit.experience.groups import policy_blocks
 from fairaudit.portfolio.book import Portfolio
 from fairaudit.results.corrections import LEAST_CHANGE, LOADING
@@ -63,13 +59,18 @@ class Yardstick:
     def lead(self, first: Floats, second: Floats) -> tuple[float, float, float]:
         return gini_lead(self.book.portfolio, self.claims, first, second)
 
-    def cells(self, price: Floats) -> list[str]:
+    def lost(self, price: Floats) -> tuple[float, float]:
+        """The Gini lost, and the divergence."""
         audited, exposure = self.book.audited.values, self.book.portfolio.exposure
         shares = [exposure * each / (exposure @ each) for each in (audited, price)]
+        return self.lead(audited, price)[0], float(2 * shares[0] @ np.log(shares[0] / shares[1]))
+
+    def cells(self, price: Floats) -> list[str]:
+        gini, divergence = self.lost(price)
         return [
             ", ".join(f"{gap:.1%}" for gap in self.gaps(price).values()),
-            f"{self.lead(audited, price)[0]:.4f}",
-            f"{2 * shares[0] @ np.log(shares[0] / shares[1]):.2%}",
+            f"{gini:.4f}",
+            f"{divergence:.2%}",
         ]
 
     def row(self, name: str, price: Floats, least: Floats) -> list[str]:
@@ -89,46 +90,44 @@ def _blind(audit: Audit) -> list[str]:
     return [name for name in audit.tariff.methods if name not in (LEAST_CHANGE, LOADING)]
 
 
-def _earlier_pick(checkout: Path, book: pl.DataFrame) -> Floats:
-    """The prices that another release's export of its pick gives this book."""
+@dataclass(frozen=True)
+class Motor:
+    """Prices are made on one motor book, and scored on fresh policies at their true cost."""
 
-    def command(*arguments: object) -> None:
-        words = [sys.executable, "-B", "-m", "fairaudit", *map(str, arguments)]
-        subprocess.run(
-            words, cwd=checkout, env=os.environ | {"PYTHONPATH": "."}, check=True, capture_output=True
-        )
+    audit: Audit
+    sample: Yardstick
+    fresh: Yardstick
 
-    with tempfile.TemporaryDirectory() as temporary:
-        folder = Path(temporary)
-        command("run", MOTOR, "--out", folder / "pack", "--no-pdf", "--export", folder / "export")
-        book.write_parquet(policies := folder / "policies.parquet")
-        command("apply", folder / "export", policies, "--out", quotes := folder / "quotes.parquet")
-        return pl.read_parquet(quotes)["selected"].to_numpy()
+    @classmethod
+    def made_on(cls, root: Path, frame: pl.DataFrame, fresh: pl.DataFrame, *stages: str) -> "Motor":
+        spec = load_spec(root / MOTOR)
+        spec = spec.model_copy(update={"models": {"current": spec.models["current"]}})
+        books = (load_book(spec, each, False, Clock()) for each in (frame, fresh))
+        scored = (Yardstick(book, book.portfolio.exposure * book.audited.values) for book in books)
+        return cls(run_audit(spec, frame, stages), *scored)
 
+    def quoted(self, tables: Adjustments) -> Floats:
+        basis = basis_for(self.fresh.book, self.fresh.book.audited.values)
+        return basis.price * basis.multipliers(tables)
 
-def motor_rows(root: Path, earlier: Path | None) -> Iterator[list[str]]:
-    """Each price is made on the sample, as rating tables, and scored on fresh policies at their true cost."""
-    spec, frames = load_spec(root / MOTOR), (motor_book(), motor_book(FRESH, FRESH_SEED))
-    spec = spec.model_copy(update={"models": {"current": spec.models["current"]}})
-    audit = run_audit(spec, frames[0], ["pareto"])
-    sample, book = (load_book(spec, frame, False, Clock()) for frame in frames)
-    fresh = Yardstick(book, book.portfolio.exposure * book.audited.values)
-    basis = basis_for(book, book.audited.values)
-    assert audit.tariff
-    tables = {name: audit.tariff.methods[name].adjustments for name in _blind(audit)}
-    rivals = {f"`{name}`": basis.price * basis.multipliers(each) for name, each in tables.items()}
-    if earlier:
-        rivals["The pick of release 0.1"] = _earlier_pick(earlier, frames[1])[book.portfolio.source_row]
-    for name, price in rivals.items():
-        # A gap on the sample is not quite that on fresh policies, so the targets are moved until those agree.
-        targets = wanted = fresh.gaps(price)
+    def least_like(self, price: Floats) -> Floats:
+        """A gap on the sample is not quite that on fresh policies, so the targets move until those agree."""
+        targets = wanted = self.fresh.gaps(price)
         for _ in range(ROUNDS):
-            least = basis.price * basis.multipliers(matched(sample, audit, targets).adjustments)
-            off = {attribute: gap - wanted[attribute] for attribute, gap in fresh.gaps(least).items()}
+            least = self.quoted(matched(self.sample.book, self.audit, targets).adjustments)
+            off = {attribute: gap - wanted[attribute] for attribute, gap in self.fresh.gaps(least).items()}
             if max(map(abs, off.values())) < SAME_GAP:
                 break
             targets = {attribute: max(targets[attribute] - off[attribute], 0) for attribute in targets}
-        yield fresh.row(name, price, least)
+        return least
+
+
+def motor_rows(root: Path) -> Iterator[list[str]]:
+    motor = Motor.made_on(root, motor_book(), motor_book(FRESH, FRESH_SEED), "pareto")
+    assert motor.audit.tariff
+    for name in _blind(motor.audit):
+        price = motor.quoted(motor.audit.tariff.methods[name].adjustments)
+        yield motor.fresh.row(f"`{name}`", price, motor.least_like(price))
 
 
 def fairlearn_refits(book: AuditedBook) -> tuple[Floats, Floats]:

@@ -2,6 +2,7 @@
 
 import argparse
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,10 @@ Tool = tuple[str, str]  # its name, and what it was given
 def play(python: Path, policies: int, shape: str, loading: float, draws: int) -> dict[Tool, list[Entry]]:
     seed = [policies, list(SHAPES).index(shape), round(100 * loading)]
     books = [contest(np.random.default_rng([*seed, draw]), policies, shape, loading) for draw in range(draws)]
-    entries = {(OURS, "margin"): [book.ours for book in books]}
+    entries = {
+        (OURS, "margin"): [book.ours for book in books],
+        (OURS, "gap"): [replace(book.ours, seconds=book.ours.seconds - book.fitting) for book in books],
+    }
     runs = [(peer, given, book) for given in INPUTS for peer in BANDS for book in books]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -41,6 +45,7 @@ def recovery(python: Path, policies: int, draws: int) -> str:
     innocent = play(python, policies, "cell", 1.0, 2 * draws)
     kinds = [(shape, loading) for loading in LOADINGS for shape in SHAPES]
     loaded, rows = [play(python, policies, *kind, draws) for kind in kinds], []
+    del innocent[OURS, "gap"]  # the same search
     for tool, entries in innocent.items():
         scores = [entry.score for entry in entries]
         cutoff = 0 if tool[0] == OURS else np.quantile(scores, 1 - FALSE_ALARMS, method="inverted_cdf")
@@ -55,23 +60,24 @@ def recovery(python: Path, policies: int, draws: int) -> str:
 
 def timing(python: Path, policies: int, draws: int) -> str:
     entries = play(python, policies, "ranges and sets", LOADINGS[0], draws)
+    seconds = {tool: np.median([entry.seconds for entry in each]) for tool, each in entries.items()}
     rows = [
-        [name, INPUTS[given], f"{np.median([entry.seconds for entry in each]):.2f}"]
-        for (name, given), each in entries.items()
+        [name, INPUTS[given], f"{spent:.2f}", f"{spent / seconds[OURS, given]:.1f}x"]
+        for (name, given), spent in sorted(seconds.items(), key=lambda each: each[0][1], reverse=True)
     ]
     run = f"The median of {draws} books of {policies:,} policies, on {hardware()}."
-    return f"{_table(['Tool', 'Given', 'Processor seconds'], rows)}\n\n{run}"
+    return f"{_table(['Tool', 'Given', 'Processor seconds', 'Over ours'], rows)}\n\n{run}"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.segments", description=__doc__)
     parser.add_argument("what", choices=["recovery", "timing"])
     parser.add_argument("--policies", type=int, help="default: 20,000 for recovery, and 200,000 for timing")
-    parser.add_argument("--draws", type=int, help="books of each kind (default: 20, and 3 for timing)")
+    parser.add_argument("--draws", type=int, help="books of each kind (default: 20, and 5 for timing)")
     parser.add_argument("--no-save", action="store_true", help="leave the page as it is")
     add_peer_option(parser, PINS)
     options = parser.parse_args()
-    run, policies, draws = (recovery, 20_000, 20) if options.what == "recovery" else (timing, 200_000, 3)
+    run, policies, draws = (recovery, 20_000, 20) if options.what == "recovery" else (timing, 200_000, 5)
     text = run(peer_python(options.peer_python, PINS), options.policies or policies, options.draws or draws)
     print(text)
     if not options.no_save:

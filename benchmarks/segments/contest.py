@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 from numpy.random import Generator
+from threadpoolctl import threadpool_limits
 
 from benchmarks.validation.loadings import Risks, motor, planted_segment
 from fairaudit.checks.book import AuditedBook, load_book
@@ -71,6 +72,7 @@ class Contest:
     risks: Risks
     planted: Flags
     ours: Entry
+    fitting: float  # the part of our seconds that went on the residuals
     outcomes: dict[str, tuple[np.ndarray, Flags]]  # what a peer may search, and on which rows
 
     def job(self, peer: str, outcome: str, path: Path) -> dict[str, Any]:
@@ -110,15 +112,17 @@ def contest(rng: Generator, policies: int, shape: str, loading: float) -> Contes
     spec = parse_spec(drawn.spec | {"models": {"price": {"column": "premium"}}}, Path())
     book = load_book(spec, drawn.frame, False, Clock())
     fits, start = Fits(book), time.process_time()
-    rows = _ours(book, fits, drawn.frame)
+    with threadpool_limits(1, "blas"):  # as in a run
+        alike, fitted = fits.direct.alike, time.process_time()
+        rows = _ours(book, fits, drawn.frame)
     ours = Entry(float(rows.any()), overlap(rows, planted), time.process_time() - start)
 
     # A peer searches one outcome for a high mean. The book gives men's log margins over the true tariff.
     margin = np.log(drawn.frame["premium"].to_numpy() / risks.tariff)
     # Our own fit gives a product of residuals, whose mean in a segment is in proportion to its gap.
-    assert fits.direct.alike
-    x, prices = fits.direct.alike.isolated(book.attributes[0], 1)
+    assert alike
+    x, prices = alike.isolated(book.attributes[0], 1)
     gap, places = np.full(policies, np.nan), book.portfolio.source_row[fits.sample.rows]
     gap[places] = prices["price"] * x
     outcomes = {"margin": (margin - margin[risks.male].mean(), risks.male), "gap": (gap, ~np.isnan(gap))}
-    return Contest(risks, planted, ours, outcomes)
+    return Contest(risks, planted, ours, fitted - start, outcomes)
