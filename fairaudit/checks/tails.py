@@ -1,4 +1,4 @@
-"""The areas with the very highest share, whose loading would be lost in the top fifth."""
+"""The very top of a share or a banded number, such as the oldest, whose loading would be lost in its band."""
 
 from dataclasses import replace
 
@@ -22,24 +22,28 @@ FEWEST_POLICIES, FEWEST_BLOCKS = 500, 10
 
 
 def tails(book: AuditedBook) -> Evidence:
-    """Each measurement here joins that of the same check on the fifths."""
-    found = (with_tail(book.portfolio, g) for g in book.attributes if g.attribute.kind == "share")
+    """Each measurement here joins that of the same check on the attribute's own groups."""
+    found = (with_tail(book.portfolio, g) for g in book.attributes)
     return gather(_tail(book.portfolio, groups, price) for groups in found if groups for price in book.prices)
 
 
-def with_tail(portfolio: Portfolio, fifths: Groups) -> Groups | None:
-    """The fifths, with the tail taken out of the highest and put last. None if no tail holds enough."""
-    attribute = fifths.attribute
-    assert attribute.values is not None
-    share, top = attribute.values, attribute.size - 1 - (attribute.unknown is not None)
+def with_tail(portfolio: Portfolio, bands: Groups) -> Groups | None:
+    """The bands or fifths, with the tail taken out of the highest and put last. None if none holds enough."""
+    attribute = bands.attribute
+    if attribute.values is None:
+        return None
+    values, top = attribute.values, attribute.size - 1 - (attribute.unknown is not None)
     known = np.flatnonzero(attribute.codes != attribute.unknown)[:EDGE_ROWS]
-    edges = quantiles(share[known], fifths.weight[known], 1 - np.array(TAILS))
+    edges = quantiles(values[known], bands.weight[known], 1 - np.array(TAILS))
+    if attribute.kind == "bands":  # the edge is published, and must be no one policy's value
+        edges = np.array([float(f"{edge:.3g}") for edge in edges])
     for tail, edge in zip(TAILS, edges, strict=True):
-        inside = (share > edge) & (attribute.codes == top)
+        inside = (values > edge) & (attribute.codes == top)
         if not FEWEST_POLICIES <= inside.sum() <= np.count_nonzero(attribute.codes == top) - FEWEST_POLICIES:
             continue
         codes = np.where(inside, attribute.size, attribute.codes).astype(attribute.codes.dtype)
-        labels = (*attribute.labels, f"Top {tail:.0%}")
+        label = f"Top {tail:.0%}" if attribute.kind == "share" else f"over {edge:g}"
+        labels = (*attribute.labels, label)
         groups = group_by(portfolio, replace(attribute, labels=labels, codes=codes))
         if groups.policies[-1] >= FEWEST_POLICIES and groups.blocks[-1] >= FEWEST_BLOCKS:
             return groups
@@ -56,7 +60,7 @@ def _tail(portfolio: Portfolio, groups: Groups, price: Price) -> Evidence:
         checks.append(check)
         columns |= adjusted.columns("adjusted_gap")
     if price.losses:
-        found = calibration(portfolio, price.losses, price.values, groups)
+        found = calibration(portfolio, price.losses, price.net, groups)
         checks.append(beyond_claims(found, price.name, last, means, ratio))
         columns |= found.claims_ratio(price.losses).columns("claims_ratio")
     return Evidence({"tails": groups.table(price=price.name, **columns).tail(1)}, checks=tuple(checks))

@@ -45,13 +45,13 @@ class _Aims:
 
 
 def _judged(book: AuditedBook) -> Iterator[Groups]:
-    """The groups on which the audit judges a price: each attribute's, and then a share's tail alone."""
+    """The groups on which the audit judges a price: each attribute's, and then its tail alone."""
     for groups in book.attributes:
         attribute = groups.attribute
         if attribute.permitted or not groups.shown[attribute.reference]:
             continue
         yield groups
-        if attribute.kind == "share" and (tailed := with_tail(book.portfolio, groups)):
+        if tailed := with_tail(book.portfolio, groups):
             sides = np.full(tailed.size, 2, np.uint8)
             sides[[attribute.reference, -1]] = 0, 1
             labels = (attribute.labels[attribute.reference], tailed.attribute.labels[-1], UNKNOWN)

@@ -112,6 +112,14 @@ def test_a_loading_anywhere_in_a_share_is_found(ranks, by, groups):
     assert {"gap", "loading"} <= codes(result, "conclusions")
 
 
+def test_a_loading_on_the_oldest_is_not_lost_in_their_band():
+    result = risk.rated_on_age(rng(), 20_000, 1.1, start=79).audit("outcomes")
+    gap = result.findings.filter(check="adjusted_gap").row(0, named=True)
+    assert (gap["status"], gap["group"]) == ("red", "over 77")
+    assert gap["value"] == pytest.approx(1.1 ** (2 / 3), abs=0.015)  # two of its three ages are loaded
+    assert "find_loading" in codes(result, "actions")
+
+
 def test_permitted_excuses_the_raw_gap_and_not_a_loading():
     plain, loaded = (risk.rated_on_age(rng(), 8000, by).audit("outcomes") for by in (1, 1.15))
     assert flagged(plain).is_empty()

@@ -178,10 +178,10 @@ def belgian(rng: Generator, rows: int, risk: bool) -> Book:
     return Book(frame, spec, [truth])
 
 
-def rated_on_age(rng: Generator, rows: int, loading: float = 1.0) -> Book:
+def rated_on_age(rng: Generator, rows: int, loading: float = 1.0, start: int = 65) -> Book:
     age = {"age": {"characteristic": "age", "bands": [25, 45, 65], "reference": 50, "permitted": "Claims"}}
     frame, spec = assemble(rng, {}, {"spare": np.zeros(rows)}, age)
-    premium = (pl.col("premium") + 60) * pl.when(pl.col("age") >= 65).then(loading).otherwise(1)
+    premium = (pl.col("premium") + 60) * pl.when(pl.col("age") >= start).then(loading).otherwise(1)
     young = Truth("Relative A/E, under 25", "groups", {}, "relative_ae", 1)
     return Book(frame.with_columns(premium=premium), spec, [young])
 
@@ -359,6 +359,13 @@ TRIALS = [
         partial(rated_on_age, loading=1.15),
         {20_000: 20},
         "The same, and those from 65 pay 15% beyond cost",
+        **LOADED,
+    ),
+    *_kind(
+        "Permitted age, the oldest loaded",
+        partial(rated_on_age, loading=1.1, start=79),
+        {20_000: 20},
+        "Only the oldest 3% are loaded, by 10%, which is 1.2% over their band",
         **LOADED,
     ),
     *_kind(
