@@ -15,6 +15,7 @@ from fairaudit.portfolio.attributes import OneGroup, make_attribute
 from fairaudit.portfolio.book import Attribute, Coding, Factor, Portfolio
 from fairaudit.portfolio.claims import CLAIMS, Claims, claim_facts, read_claims, refuse_credits
 from fairaudit.portfolio.columns import AUTHORITY, Role, added_columns, needed_columns, segment_columns
+from fairaudit.portfolio.copies import refuse_copies
 from fairaudit.portfolio.cut_points import with_safe_cuts
 from fairaudit.portfolio.encode import make_factor, period_factor
 from fairaudit.portfolio.extract import extract
@@ -195,6 +196,8 @@ def _file_rows(
     years = exposure_years(frame, spec)
     reasons = row_reasons(frame, years, order, spec)
     refuse_placeholders(frame, reasons, order, spec)
+    if policy is not None:
+        refuse_copies(frame, reasons == AUDITED, order, spec)
     claims = read_claims(frame, policy, np.where(possible_exposure(years, spec), years, 0.0), spec, decimal)
     measures = {
         "exposure": pl.Series(years, nan_to_null=True),
