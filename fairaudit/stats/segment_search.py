@@ -214,7 +214,7 @@ class _Scan:
         self.histograms: dict[frozenset[Condition], Floats] = {}
         self.total = self._histogram(())[: search.starts[1]].sum(axis=0)
         whole, self.information = slope(self.total)
-        self.noise = _noise(self.total, whole**2 * self.information)
+        self.noise = float(_noise(self.total, whole**2 * self.information))
         self.least = FEWEST_ROWS * self.information / max(int(np.count_nonzero(self.used)), 1)
         scores = weight * x * (y - whole * x)
         scores = scores if unit is None else totals(unit, scores)
