@@ -16,6 +16,7 @@ TOLERANCE = 1e-6
 # A search that compares values stops anywhere within its tolerance, as the last bits fall. Newton's method
 # then takes the residual down to rounding, so that every machine gives the same tariff.
 POLISHED, NEWTON_STEPS = 1e-13, 6
+FIRST_PRECISION, NEAR = 3e-4, 1e-4  # asked of the first round; and the residual at which Newton is tried
 NEWTON_GAIN = 1e-4  # asked of each step. Slopes by differences cannot give all that SciPy would ask
 ROUNDS, STEPS = 30, 500  # updates of the multipliers, and L-BFGS-B's iterations in each
 # A constraint's first penalty, over the objective's curvature along it. Each round then cuts the error in
@@ -244,11 +245,15 @@ def least_change(cells: TariffCells, limits: Limits, start: LeastChange | None =
     lagrangian = _Lagrangian(cells, limits)
     point = start.point if start else lagrangian.start
     multipliers = start.multipliers if start else np.zeros(len(lagrangian.low))
-    before = np.full(len(multipliers), np.inf)
-    for number in range(ROUNDS):
-        found, errors = lagrangian.round(point, multipliers, max(1e-4 / 30**number, TOLERANCE / 2))
-        if found.converged:
-            return _centred(cells, lagrangian.polished(found))
+    before, precision, untried = np.full(len(multipliers), np.inf), FIRST_PRECISION, True
+    for _ in range(ROUNDS):
+        found, errors = lagrangian.round(point, multipliers, max(precision, TOLERANCE / 2))
+        if found.converged or (untried and found.residual < NEAR):
+            polished, untried = lagrangian.polished(found), False
+            if found.converged or polished.residual < 100 * POLISHED:
+                return _centred(cells, polished)
+        # Multipliers that are still far out are not worth a precise minimum.
+        precision = min(found.residual / 10, 3 * FIRST_PRECISION)
         # A constraint that has not come four times nearer needs a stiffer penalty (Bertsekas, 1982).
         lagrangian.penalty[(errors > before / 4) & (errors > TOLERANCE)] *= 10
         point, multipliers, before = found.point, found.multipliers, errors
