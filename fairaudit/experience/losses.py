@@ -158,7 +158,9 @@ def calibration(
     """
     cell, count = groups.codes, 1
     if strata is not None:
-        cell, count = cross(strata, cell, groups.size), int(strata.max()) + 1
+        count = int(strata.max()) + 1
+        kind = np.min_scalar_type(count * groups.size)  # each of the many passes is quicker on narrow codes
+        cell = strata.astype(kind) * kind.type(groups.size) + cell.astype(kind)
     size, expected, doubts = count * groups.size, losses.after_cap(price), []
     if losses.period is not None:
         levels = losses.by_period(expected, groups.attribute)

@@ -10,7 +10,7 @@ from fairaudit.experience.groups import Groups
 from fairaudit.fitting.sample import Sample, coin
 from fairaudit.stats.arrays import Codes, Floats, divide, totals
 from fairaudit.stats.estimate import Estimate, towards_nil
-from fairaudit.stats.fixed_effects import FixedEffects, block_moments, slopes
+from fairaudit.stats.fixed_effects import FixedEffects, block_moments, coefficients, slopes
 from fairaudit.stats.regression import RIDGE
 
 # Two attributes are one, regrouped, if either leaves less than this of the variance of the other's groups.
@@ -132,15 +132,28 @@ class Alike:
         information = self.sample.weight * x**2
         return divide(information @ self.left[groups.name], information.sum(axis=-1), 1).clip(0, 1)
 
+    @cached_property
+    def _solved(self) -> dict[tuple[str | None, tuple[int, ...]], Floats]:
+        return {}
+
+    def _coefficients(self, groups: Groups, regressors: list[int]) -> Floats:
+        """Replicates x regressors x prices. Attributes with the same blocks mostly share one regression."""
+        sample, used = self.sample, sorted(regressors)
+        if (
+            key := (None if groups.attribute.cluster is None else groups.name, tuple(used))
+        ) not in self._solved:
+            moments = block_moments(self.columns, sample.weight, groups.block[sample.rows])
+            self._solved[key] = coefficients(moments, used, list(self.prices.values()), sample.weight.sum())
+        return self._solved[key][:, np.searchsorted(used, regressors)]
+
     def gaps(self, groups: Groups) -> dict[str, Estimate]:
         """For each price, each group's log gap to the reference group."""
-        sample, count, reference = self.sample, groups.size - 1, groups.attribute.reference
+        count, reference = groups.size - 1, groups.attribute.reference
         regressors = self.attributes[groups.name] + self.others(groups)
-        moments = block_moments(self.columns, sample.weight, groups.block[sample.rows])
+        replicates, blocks = self._coefficients(groups, regressors), np.delete(groups.blocks, reference)
         retained, found = self.retained(groups, self.columns[regressors[:count]]), {}
-        for name, place in self.prices.items():
-            chosen, blocks = [*regressors, place], np.delete(groups.blocks, reference)
-            gap = slopes(moments[:, chosen][:, :, chosen], count, sample.weight.sum(), retained, blocks)
+        for k, (name, place) in enumerate(self.prices.items()):
+            gap = slopes(replicates[:, :count, k], retained, blocks)
             if self.learnt:
                 additive = self.attributes[groups.name] + self.before_learning.others(groups)
                 before = -self.residual(place, additive)[regressors[:count]]
@@ -152,6 +165,11 @@ class Alike:
             figures = np.array([gap.value, gap.low, gap.high, gap.p])
             found[name] = Estimate(*np.insert(figures, reference, [0, 0, 0, 1], axis=1))
         return found
+
+    @cached_property
+    def _rest(self) -> dict[str, list[Floats]]:
+        """By attribute: each price less the attribute and all else."""
+        return {}
 
     def isolated(self, groups: Groups, g: int) -> tuple[Floats, dict[str, Floats]]:
         """`membership` of group `g`, and each price, less all else: the price's slope on it is the gap.
@@ -172,8 +190,12 @@ class Alike:
         else:
             x = self.residual(dummies[g], others + [place for place in own if place != dummies[g]])
         slope = divide(self.gram @ x, x @ self.gram @ x + RIDGE, 0)
-        mixes = {name: self.residual(y, own + others) + x * slope[y] for name, y in self.prices.items()}
-        return x @ self.columns, {name: mix @ self.columns for name, mix in mixes.items()}
+        if groups.name not in self._rest:
+            self._rest[groups.name] = [
+                self.residual(y, own + others) @ self.columns for y in self.prices.values()
+            ]
+        member, pairs = x @ self.columns, zip(self.prices.items(), self._rest[groups.name], strict=True)
+        return member, {name: rest + member * slope[y] for (name, y), rest in pairs}
 
 
 def hold_equal(

@@ -86,7 +86,9 @@ def experience(
     size = shape[0] * shape[1]
     claimed = np.flatnonzero(actual != 0)
     observed, predicted = totals(cell[claimed], actual[claimed], size), totals(cell, expected, size)
-    residual = actual - expected * divide(observed, predicted, 0).take(cell)
+    residual = divide(-observed, predicted, 0).take(cell)
+    residual *= expected
+    residual[claimed] += actual[claimed]
     powers = residual**2
     squares = totals(cell, powers, size)
     if unit is not None:

@@ -53,15 +53,26 @@ class FixedEffects:
         self.diagonal = mass + self.ridge
         narrow = int(np.searchsorted(self.starts, DENSE_LEVELS, "right")) - 1
         gram = np.diag(self.diagonal[: self.starts[narrow]])
+
+        def pair(a: int, b: int) -> Floats:
+            crossed = cross(codes[a], codes[b], sizes[b])
+            return totals(crossed, weight, sizes[a] * sizes[b]).reshape(sizes[a], sizes[b])
+
         for a, b in combinations(range(narrow), 2):
-            pair = totals(cross(codes[a], codes[b], sizes[b]), weight, sizes[a] * sizes[b])
-            gram[self._levels(a), self._levels(b)] = pair.reshape(sizes[a], sizes[b])
-        self.cholesky = cho_factor(gram, check_finite=False)
+            gram[self._levels(a), self._levels(b)] = pair(a, b)
+        self.cholesky, self.blocks = cho_factor(gram, check_finite=False), None
+        # With one wide factor the whole of Z'WZ may be smaller than Z, and so quicker to multiply by.
+        if narrow == len(sizes) - 1 and len(gram) * self.starts[-1] < 4 * self.dummies.nnz:
+            self.blocks = gram + np.triu(gram, 1).T, np.vstack([pair(a, narrow) for a in range(narrow)])
 
     def _levels(self, place: int) -> slice:
         return slice(self.starts[place], self.starts[place + 1])
 
     def _normal(self, effects: Floats) -> Floats:
+        if self.blocks:
+            gram, crossed = self.blocks
+            narrow, wide = np.split(effects, [len(gram)])
+            return np.r_[gram @ narrow + crossed @ wide, narrow @ crossed + self.diagonal[len(gram) :] * wide]
         return np.asarray(self.dummies.T @ (self.weight * (self.dummies @ effects)) + self.ridge * effects)
 
     def _precondition(self, sums: Floats) -> Floats:
@@ -95,29 +106,36 @@ def block_moments(columns: Floats, weight: Floats, block: Codes) -> Floats:
     return np.array([(part := columns.take(rows, axis=1) * root[rows]) @ part.T for rows in blocks])
 
 
-def slopes(
-    moments: Floats, wanted: int, weight: float, retained: Any = 1.0, blocks: Any = BLOCKS
-) -> Estimate:
-    """The first `wanted` coefficients of the last column on the others; NaN where not identified.
+def coefficients(
+    moments: Floats, regressors: Sequence[int], outcomes: Sequence[int], weight: float
+) -> Floats:
+    """Replicates x regressors x outcomes, from all the blocks and then less each; NaN where not identified.
 
-    `moments` are `block_moments`, and `weight` is their total weight. The jackknife does not refit fixed
-    effects, which have absorbed all but the share `retained` of the noise. So its variance is divided by
-    that share, as in HC2 (MacKinnon and White, 1985).
+    `moments` are `block_moments`, and `weight` is their total weight.
+    """
+    ridge, total = RIDGE * weight, moments.sum(axis=0)
+
+    def solve(sums: Floats) -> Floats:
+        sums = sums.take(regressors, axis=0)
+        inverse = np.linalg.inv(sums.take(regressors, axis=1) + ridge * np.eye(len(sums)))
+        unidentified = ridge * inverse.diagonal()[:, None] > RIDGE_PART
+        return np.where(unidentified, np.nan, inverse.T @ sums.take(outcomes, axis=1))
+
+    return np.array([solve(total), *(solve(total - block) for block in moments)])
+
+
+def slopes(replicates: Floats, retained: Any = 1.0, blocks: Any = BLOCKS) -> Estimate:
+    """Some `coefficients`, with their intervals.
+
+    The jackknife does not refit fixed effects, which have absorbed all but the share `retained` of the noise.
+    So its variance is divided by that share, as in HC2 (MacKinnon and White, 1985).
 
     >>> x = np.tile([-1.0, 1], 200)
     >>> moments = block_moments(np.array([x, 0.03 * x]), np.ones(400), np.arange(400) // 4)
-    >>> slopes(moments, 1, 400).value.round(6)
+    >>> slopes(coefficients(moments, [0], [1], 400)).value.round(6)
     array([0.03])
     """
-    ridge, eye = RIDGE * weight, np.eye(moments.shape[1] - 1)
-
-    def solve(sums: Floats) -> Floats:
-        inverse = np.linalg.solve(sums[:, :-1, :-1] + ridge * eye, eye[:, :wanted])
-        unidentified = ridge * np.diagonal(inverse, axis1=1, axis2=2) > RIDGE_PART
-        found = np.where(unidentified, np.nan, (inverse * sums[:, :-1, -1:]).sum(axis=1))
-        return widened(found, retained)
-
-    return jackknife(solve, moments, blocks=blocks)
+    return jackknife(lambda: widened(replicates, retained), blocks=blocks)
 
 
 def widened(replicates: Floats, retained: Any) -> Floats:

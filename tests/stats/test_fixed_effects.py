@@ -3,10 +3,10 @@ import pytest
 import statsmodels.api as sm
 
 from fairaudit.stats import fixed_effects
-from fairaudit.stats.fixed_effects import FixedEffects, block_moments, slopes
+from fairaudit.stats.fixed_effects import FixedEffects, block_moments, coefficients, slopes
 
 
-@pytest.mark.parametrize("dense", [1_500, 10])
+@pytest.mark.parametrize("dense", [1_500, 10, 5])
 def test_the_slope_is_that_of_least_squares_with_every_dummy(monkeypatch, dense):
     monkeypatch.setattr(fixed_effects, "DENSE_LEVELS", dense)
     rng = np.random.default_rng(0)
@@ -18,7 +18,9 @@ def test_the_slope_is_that_of_least_squares_with_every_dummy(monkeypatch, dense)
     fitted = sm.WLS(y, np.column_stack([x, np.eye(90)[postcode], np.eye(4)[car][:, 1:]]), weight).fit()
 
     moments = block_moments(np.array([effects.within(x), effects.within(y)]), weight, np.arange(800) % 100)
-    assert slopes(moments, 1, weight.sum()).value[0] == pytest.approx(fitted.params[0], rel=1e-6)
+    assert slopes(coefficients(moments, [0], [1], weight.sum())).value[0] == pytest.approx(
+        fitted.params[0], rel=1e-6
+    )
     taken = sum(table[column] for table, column in zip(effects.effects(y), codes, strict=True))
     assert np.ptp(y - taken - effects.within(y)) < 1e-6
 
@@ -29,7 +31,9 @@ def test_intervals_cover_when_each_level_has_two_rows():
     effects, covered = FixedEffects([level], [500], weight), []
     for _ in range(300):
         columns = np.array([effects.within(rng.normal(size=1000)) for _ in range(2)])
-        found = slopes(block_moments(columns, weight, np.arange(1000) % 100), 1, 1000, retained=0.5)
+        found = slopes(
+            coefficients(block_moments(columns, weight, np.arange(1000) % 100), [0], [1], 1000), 0.5
+        )
         covered.append(found.low[0] <= 0 <= found.high[0])
     assert 0.92 <= np.mean(covered) <= 0.98
 
@@ -38,4 +42,5 @@ def test_a_regressor_that_the_factors_fix_has_no_slope():
     level, weight = np.arange(400) % 8, np.ones(400)
     effects = FixedEffects([level], [8], weight)
     columns = np.array([effects.within(1.0 * (level < 3)), effects.within(np.sin(np.arange(400)))])
-    assert np.isnan(slopes(block_moments(columns, weight, np.arange(400) // 4), 1, 400).value).all()
+    moments = block_moments(columns, weight, np.arange(400) // 4)
+    assert np.isnan(slopes(coefficients(moments, [0], [1], 400)).value).all()
