@@ -83,9 +83,6 @@ def figure(found, measure, attribute="sex", **keys):
     return row(found, "sensitivity", measure=measure, attribute=attribute, **keys)
 
 
-GINI_STEPS = 1e-5  # by which counting a large book's prices into steps may move a Gini
-
-
 def plain_gini(price, weight, actual):
     """1 - 2 x the area under the Lorenz curve, by the trapezium rule over distinct prices."""
     level = np.unique(np.log(price).round(10), return_inverse=True)[1]

@@ -14,6 +14,7 @@ Flags = NDArray[np.bool_]
 Stored = Annotated[NDArray[Any], PlainValidator(np.asarray), PlainSerializer(np.ndarray.tolist)]
 
 CHUNK = 1 << 17
+CACHED_ROWS = 1 << 15  # a few columns of so many stay in the processor's cache from one step to the next
 LARGEST_POWER = 700.0  # exp overflows at 709.8
 FEW_ROWS = 4000  # up to so many, `np.bincount` has the least overhead
 # What `totals` adds with. An audit puts a quicker loop here, from summing.py, which gives the same bits.

@@ -9,14 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from fairaudit.stats.arrays import Codes, Floats, divide, totals
+from fairaudit.stats.arrays import CACHED_ROWS, Codes, Floats, chunks, divide, totals
 from fairaudit.stats.compiled import compiled, subroutine
 from fairaudit.stats.estimate import BLOCKS
 from fairaudit.stats.partition import representatives
 from fairaudit.stats.ranks import group_unfairness, lift_scores
 
 SEARCH_ROWS = 200_000
-CACHED_ROWS = 1 << 16  # a running sum of this many stays in the processor's cache
 WORKERS = min(cpu_count() or 1, 4)  # each holds a column of the book
 
 
@@ -42,11 +41,12 @@ class Blends:
         return np.asarray(np.array([price[rows] for price in self.prices]) * self.scales[:, None])
 
     def price(self, weights: Floats) -> Floats:
-        price, weights = np.zeros(len(self.exposure)), weights * self.scales
-        for start in range(0, len(price), CACHED_ROWS):
-            rows = slice(start, start + CACHED_ROWS)
-            for k in np.flatnonzero(weights).tolist():
-                price[rows] += weights[k] * self.prices[k][rows]
+        price, weights = np.empty(len(self.exposure)), weights * self.scales
+        first, *others = np.flatnonzero(weights).tolist()
+        for rows in chunks(len(price), CACHED_ROWS):
+            part = np.multiply(weights[first], self.prices[first][rows], out=price[rows])
+            for k in others:
+                part += weights[k] * self.prices[k][rows]
         return price
 
 

@@ -12,7 +12,7 @@ TOLERANCE, ITERATIONS = 1e-10, 50
 # Proportional fitting stops when a sweep moves under this share of the exposure between groups.
 RAKED, SWEEPS = 1e-5, 1000
 FLAT = 1e-10  # prices that differ by less than this part of their size differ only by rounding
-CACHED_ROWS = 2048
+WIDE_ROWS = 2048  # of many columns, so many stay in the cache
 
 
 def joint_propensity(marginals: list[Floats], levels: Codes, shares: Floats, exposure: Floats) -> Floats:
@@ -45,9 +45,9 @@ def joint_propensity(marginals: list[Floats], levels: Codes, shares: Floats, exp
 
 
 def _cross_products(x: Floats, weight: Floats) -> Floats:
-    """X'WX. As a matrix times itself it is half the work, and a few rows at a time stay in the cache."""
+    """X'WX. As a matrix times itself it is half the work."""
     root = np.sqrt(weight)[:, None]
-    parts = (x[rows] * root[rows] for rows in chunks(len(x), CACHED_ROWS))
+    parts = (x[rows] * root[rows] for rows in chunks(len(x), WIDE_ROWS))
     return np.asarray(sum(part.T @ part for part in parts))
 
 

@@ -1,17 +1,19 @@
 """Weighted ranks and quantiles, and the lift that follows from them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from fairaudit.stats.arrays import Codes, Floats, divide, totals
+from fairaudit.stats.arrays import CACHED_ROWS, Codes, Floats, chunks, divide, totals
 from fairaudit.stats.ties import TIE, tied_levels
 
 EDGE_ROWS = 200_000  # band edges are a convention, so a sample sets them
-# A larger book is ranked by counting its prices into fine steps of their logarithm, with no sort. Prices
-# that span a factor of 100 are then tied within 0.007%, which moves a Gini by under 0.0001.
-SORTED_ROWS, STEPS = 20_000, 1 << 16
-QUANTILE_STEPS = 1024  # only the rows in a quantile's own step are sorted
+# Ranks are found by counting values into even steps, and sorting only the rows in the steps that matter.
+QUANTILE_STEPS, PRICE_STEPS = 1 << 10, 1 << 16
+# In a larger book most steps of price hold a claim, and each is taken as a tie. Prices that span a factor of
+# 100 are then tied within 0.007%, which moves a Gini by about 0.000001, or 0.00005 on a coarse tariff.
+SORTED_ROWS = 250_000
+TIED_PRICES = TIE / 100  # among so many prices, some come within TIE by chance
 
 
 def mid_ranks(values: Floats, weight: Floats) -> Floats:
@@ -21,21 +23,31 @@ def mid_ranks(values: Floats, weight: Floats) -> Floats:
     array([0.125, 0.5  , 0.5  , 0.875])
     """
     _, level = tied_levels(values)
-    return _ridits(totals(level, weight), level)
+    return np.asarray(_below(totals(level, weight), level) / weight.sum())
 
 
-def _ridits(mass: Floats, level: Codes) -> Floats:
-    below = mass.cumsum()
-    return np.asarray((below.take(level) - mass.take(level) / 2) / below[-1])
+def _below(mass: Floats, level: Codes) -> Floats:
+    """The mass under each of those levels, and half of its own."""
+    return np.asarray(mass.cumsum().take(level) - mass.take(level) / 2)
 
 
-def _steps(values: Floats, count: int, least: float) -> Codes:
-    """The nearest of `count` even steps from the lowest value to the highest, or of steps of `least`."""
-    low = values.min()
-    step = max((values.max() - low) / count, least)
-    places = values - (low - step / 2)
-    places *= 1 / step
-    return places.astype(np.intp)
+def _steps(values: Floats, count: int, scale: Callable[[Floats], Floats] = np.positive) -> Codes:
+    """The nearest of `count` even steps, on a rising `scale`, from the lowest value to the highest."""
+    low, high = scale(np.array([values.min(), values.max()]))
+    step, steps = max((high - low) / (count - 1), TIE), np.empty(len(values), np.uint16)
+    for rows in chunks(len(values), CACHED_ROWS):
+        places = scale(values[rows])
+        places -= low
+        places *= 1 / step
+        steps[rows] = np.rint(places, out=places)
+    return steps
+
+
+def _rows_in(chosen: Codes, step: Codes, mass: Floats) -> tuple[Codes, Floats]:
+    """The rows in the `chosen` steps; and for each step, the `mass` of the other steps below it."""
+    held = np.zeros(len(mass), bool)
+    held[chosen] = True
+    return np.flatnonzero(held.take(step)), (mass * ~held).cumsum()
 
 
 def quantiles(values: Floats, weight: Floats, levels: Floats) -> Floats:
@@ -44,14 +56,13 @@ def quantiles(values: Floats, weight: Floats, levels: Floats) -> Floats:
     >>> quantiles(np.array([10.0, 20, 30]), np.array([1.0, 1, 8]), np.array([0.15, 0.5]))
     array([20., 30.])
     """
-    step = _steps(values, QUANTILE_STEPS, TIE)
+    step = _steps(np.asarray(values, float), QUANTILE_STEPS)
     mass = totals(step, weight)
     # A level that the weight reaches exactly must not hang on the last bit of a sum.
-    wanted, held = levels * (1 - TIE) * mass.sum(), np.zeros(len(mass), bool)
-    held[np.searchsorted(mass.cumsum(), wanted)] = True
-    rows = np.flatnonzero(held.take(step))
+    wanted = levels * (1 - TIE) * mass.sum()
+    rows, skipped = _rows_in(np.searchsorted(mass.cumsum(), wanted), step, mass)
     rows = rows[np.argsort(values[rows])]
-    reached = weight[rows].cumsum() + (mass * ~held).cumsum().take(step[rows])
+    reached = weight[rows].cumsum() + skipped.take(step[rows])
     return values[rows.take(np.searchsorted(reached, wanted), mode="clip")]
 
 
@@ -74,8 +85,14 @@ def lift_scores(price: Floats, weight: Floats, claimed: Codes) -> Floats:
     """2 x mid-rank - 1 for the rows `claimed`. Their mean, weighted by claims, is the Gini."""
     if not len(claimed):
         return np.zeros(0)
-    level = tied_levels(price)[1] if len(price) <= SORTED_ROWS else _steps(np.log(price), STEPS, TIE)
-    return 2 * _ridits(totals(level, weight), level[claimed]) - 1
+    step = _steps(np.asarray(price, float), min(len(price) + 1, PRICE_STEPS), np.log)
+    mass, own = totals(step, weight), step[claimed]
+    if len(price) > SORTED_ROWS:
+        return 2 * _below(mass, own) / mass.sum() - 1
+    rows, skipped = _rows_in(own, step, mass)
+    level = tied_levels(price[rows], TIED_PRICES)[1]
+    among = _below(totals(level, weight[rows]), level[np.searchsorted(rows, claimed)])
+    return np.asarray(2 * (skipped.take(own) + among) / mass.sum() - 1)
 
 
 def gini(price: Floats, weight: Floats, actual: Floats) -> float:

@@ -25,7 +25,7 @@ def rounded(values: Floats, bits: int = 24) -> Floats:
     return whole.view(float)
 
 
-def tied_levels(values: Floats) -> tuple[Floats, Codes]:
+def tied_levels(values: Floats, tie: float = TIE) -> tuple[Floats, Codes]:
     """The distinct values in order, and each one's place among them, as `np.unique` but for ties.
 
     >>> tied_levels(np.array([0.3, 0.7, 0.1 + 0.2]))
@@ -33,7 +33,7 @@ def tied_levels(values: Floats) -> tuple[Floats, Codes]:
     """
     exact, place = np.unique(values, return_inverse=True)
     typical = abs(exact).mean()  # a figure near nil may be the difference of two large ones
-    starts = np.r_[True, np.diff(exact) > TIE * np.maximum(abs(exact[1:]), typical)]
+    starts = np.r_[True, np.diff(exact) > tie * np.maximum(abs(exact[1:]), typical)]
     return exact[starts], (starts.cumsum() - 1).take(place)
 
 

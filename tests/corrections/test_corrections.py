@@ -9,7 +9,7 @@ import statsmodels.api as sm
 from pytest import approx
 from sklearn.metrics import mean_poisson_deviance
 
-from tests.priced_books import FACTORS, GINI_STEPS, audit, distance, in_order, plain_gini, plant, row
+from tests.priced_books import FACTORS, audit, distance, in_order, plain_gini, plant, row
 
 BLIND = [
     "discrimination_free",
@@ -50,9 +50,9 @@ def test_the_tables_equal_a_plain_recomputation_on_the_holdout(method):
     assert mean(book, price) == approx(mean(book, before), rel=1e-12)
     assert shown["needs_protected"] == (method in DIRECT)
     held, exposure, amount = (a[book["is_test"]] for a in (price, book["exposure"], book["amount"]))
-    assert shown["gini"] == approx(plain_gini(held, exposure, amount), abs=GINI_STEPS)
+    assert shown["gini"] == approx(plain_gini(held, exposure, amount))
     assert shown["gini_change"] == approx(
-        shown["gini"] - plain_gini(before[book["is_test"]], exposure, amount), abs=GINI_STEPS
+        shown["gini"] - plain_gini(before[book["is_test"]], exposure, amount)
     )
     scaled = held * amount.sum() / (held @ exposure)
     assert shown["deviance"] == approx(
@@ -193,7 +193,7 @@ def test_frequency_and_severity_models(predicts):
         (book["exposure"], book["count"]) if predicts == "frequency" else (book["count"], book["amount"])
     )
     assert row(found, "corrections", method="marginal")["gini"] == approx(
-        plain_gini(found.columns["marginal"], volume, actual), abs=GINI_STEPS
+        plain_gini(found.columns["marginal"], volume, actual)
     )
 
 

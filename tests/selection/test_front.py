@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 from fairaudit.fitting.neighbours import near_neighbours
-from tests.priced_books import FACTORS, GINI_STEPS, audit, in_order, plain_gini, plant, row
+from tests.priced_books import FACTORS, audit, in_order, plain_gini, plant, row
 
 RNG = np.random.default_rng(0)
 RIVALS = [f"rival{k}" for k in range(7)]
@@ -96,12 +96,10 @@ def test_every_point_equals_its_blend_rescored_and_none_dominates_another(case):
             assert off == approx(found.result.facts.get("pick_distance", {"mean": 0})["mean"], abs=1e-9)
             tabled = found.columns["selected"]
             own = [plain_gini(tabled[held], exposure[held], book["amount"][held]), worst_gap(book, tabled)]
-            shown = found.result.tables["pick"]["value"][:2].to_list()
-            assert shown == [approx(own[0], abs=GINI_STEPS), approx(own[1], abs=1e-9)]
+            assert found.result.tables["pick"]["value"][:2].to_list() == approx(own, abs=1e-9)
     columns = ["gini", "group_unfairness", "counterfactual_unfairness", "lipschitz"][: 3 + (case == "twelve")]
     shown = front.select(columns).to_numpy()
-    assert shown[:, 0] == approx(np.array(scores)[:, 0], abs=GINI_STEPS)
-    assert shown[:, 1:] == approx(np.array(scores)[:, 1 : len(columns)], abs=1e-9)
+    assert shown == approx(np.array(scores)[:, : len(columns)], abs=1e-9)
 
     costs = shown * [-1, 1, 1, 1][: len(columns)]
     pure = (
