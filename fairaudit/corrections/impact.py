@@ -9,7 +9,7 @@ from fairaudit.experience.groups import policy_blocks
 from fairaudit.experience.losses import Losses
 from fairaudit.experience.prices import Price
 from fairaudit.portfolio.book import Portfolio
-from fairaudit.stats.arrays import Codes, Floats, totals
+from fairaudit.stats.arrays import CACHED_ROWS, Codes, Floats, chunks, totals
 from fairaudit.stats.estimate import BLOCKS, Estimate, jackknife
 from fairaudit.stats.ranks import lift_scores
 
@@ -49,14 +49,17 @@ class Impact:
 
     def moves(self, price: Floats) -> dict[str, float]:
         exposure, before = self.portfolio.exposure, self.before.values
-        change, years = price - before, exposure.sum()
-        return {
-            "winners": exposure @ (change < -UNMOVED * before) / years,
-            "losers": exposure @ (change > UNMOVED * before) / years,
-            "large_moves": exposure @ (abs(change) > LARGE_MOVE * before) / years,
-            "mean_move": exposure @ abs(change) / years,
-            "moved_total": exposure @ np.maximum(change, 0) / self.portfolio.years,
-        }
+
+        def sums(rows: slice) -> list[Floats]:
+            was, change = before[rows], price[rows] - before[rows]
+            size, least = abs(change), UNMOVED * was
+            parts = change < -least, change > least, size > LARGE_MOVE * was, size, np.maximum(change, 0)
+            return [exposure[rows] @ part for part in parts]
+
+        *means, moved = np.sum([sums(rows) for rows in chunks(len(price), CACHED_ROWS)], axis=0)
+        names = "winners", "losers", "large_moves", "mean_move"
+        shares = dict(zip(names, means / exposure.sum(), strict=True))
+        return shares | {"moved_total": moved / self.portfolio.years}
 
     def of(self, price: Floats) -> dict[str, Floats | float]:
         return {**self.accuracy(price), **self.moves(price)}

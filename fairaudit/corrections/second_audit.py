@@ -9,13 +9,13 @@ import numpy as np
 from fairaudit.corrections.impact import UNMOVED, Impact
 from fairaudit.corrections.rating_basis import Adjustments
 from fairaudit.experience.groups import Groups
-from fairaudit.experience.losses import calibration
+from fairaudit.experience.losses import calibrations
 from fairaudit.experience.prices import Price
 from fairaudit.fitting.best_estimate import BestEstimate
 from fairaudit.fitting.loss_distribution import LossDistribution
 from fairaudit.portfolio.book import Portfolio
 from fairaudit.results.records import SMALLEST_CELL, Evidence, gather, table
-from fairaudit.stats.arrays import Codes, Floats, cross, divide, totals
+from fairaudit.stats.arrays import Codes, Floats, divide, totals
 from fairaudit.stats.blends import WORKERS
 from fairaudit.stats.ranks import band, band_edges, group_unfairness, poisson_deviance
 
@@ -44,23 +44,27 @@ def second_audit(
         side = (change > UNMOVED * audited.values).view(np.uint8) + (change >= -UNMOVED * audited.values)
         change *= exposure
         deciles = band(price, band_edges(price, exposure, 10))
-        parts, compared = [], []
+        parts, compared, mean_prices = [], [], {}
         for groups in attributes:
             means, ratio = groups.ratio(price)
+            mean_prices[groups.name] = means
             if groups.attribute.corrected:
                 compared.append(means[groups.sizeable])
             columns = {"mean_price": means, **ratio.columns("price_ratio"), **_winners(groups, side, change)}
             checks = []
             if audited.losses:
-                overall = calibration(portfolio, audited.losses, price, groups)
-                by_band = calibration(portfolio, audited.losses, price, groups, deciles)
+                overall, by_band = calibrations(portfolio, audited.losses, price, groups, deciles)
                 columns |= overall.estimate.columns("relative_ae")
                 checks = [overall.measurement("calibration", method)]
                 checks.append(by_band.measurement("multicalibration", method))
             parts.append(
                 Evidence({"correction_groups": groups.table(method=method, **columns)}, checks=tuple(checks))
             )
-        left = _left(estimate, distribution, method, price) if estimate and distribution else Evidence()
+        left = (
+            _left(estimate, distribution, method, price, mean_prices)
+            if estimate and distribution
+            else Evidence()
+        )
         effects = left.tables.get("correction_sensitivity")
         deviance = poisson_deviance(held.actual, price * held.volume) / held.volume.sum() if held else np.nan
         row = table(
@@ -81,7 +85,7 @@ def second_audit(
 
 
 def _winners(groups: Groups, side: Codes, change: Floats) -> dict[str, Floats]:
-    cell = cross(groups.codes, side, 3)
+    cell = 3 * groups.codes.astype(np.uint16) + side
     mass, money = (totals(cell, values, 3 * groups.size).reshape(-1, 3) for values in (groups.weight, change))
     shares = mass / mass.sum(axis=1, keepdims=True)
     means = np.where(shares * groups.policies[:, None] >= SMALLEST_CELL, divide(money, mass), np.nan)
@@ -94,14 +98,18 @@ def _winners(groups: Groups, side: Codes, change: Floats) -> dict[str, Floats]:
     }
 
 
-def _left(estimate: BestEstimate, distribution: LossDistribution, method: str, price: Floats) -> Evidence:
+def _left(
+    estimate: BestEstimate,
+    distribution: LossDistribution,
+    method: str,
+    price: Floats,
+    means: Mapping[str, Floats],
+) -> Evidence:
     """The proxy effect and the sensitivity that a price still passes on."""
     products, parts = estimate.products(price), []
     for i, groups in enumerate(estimate.cells.groups):
         passed = estimate.pass_through(products, i)
-        effects = (passed * estimate.group_means(i, estimate.proxying(i)) / groups.means(price))[
-            groups.judged
-        ]
+        effects = (passed * estimate.group_means(i, estimate.proxying(i)) / means[groups.name])[groups.judged]
         row = table(
             method=method,
             attribute=groups.name,

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -156,38 +157,77 @@ def calibration(
     error in the periods' levels and in the large-loss load, and for weather. With no `strata` the stratum
     is the book. With price bands it is a test of multicalibration (Hébert-Johnson and others, 2018).
     """
+    return _calibration(portfolio, losses, groups, _due(losses, price, groups, strata))
+
+
+def calibrations(
+    portfolio: Portfolio, losses: Losses, price: Floats, groups: Groups, strata: Codes
+) -> tuple[Calibration, Calibration]:
+    """`calibration` over the book and within the `strata`, from one set of sums."""
+    due = _due(losses, price, groups, strata)
+    pooled = {name: each.sum(axis=-2, keepdims=True) for name, each in due.sums.items()}
+    whole = due._replace(cell=groups.codes, sums=pooled)
+    return _calibration(portfolio, losses, groups, whole), _calibration(portfolio, losses, groups, due)
+
+
+class _Due(NamedTuple):
+    """What a price leads one to expect."""
+
+    expected: Floats  # each row's capped claims, in its own period
+    cell: Codes
+    levels: Levels | None
+    sums: Mapping[str | int, Floats]  # each ends in strata x groups; a number is a place among the regions
+
+
+def _due(losses: Losses, price: Floats, groups: Groups, strata: Codes | None) -> _Due:
     cell, count = groups.codes, 1
     if strata is not None:
         count = int(strata.max()) + 1
         kind = np.min_scalar_type(count * groups.size)  # each of the many passes is quicker on narrow codes
         cell = strata.astype(kind) * kind.type(groups.size) + cell.astype(kind)
-    size, expected, doubts = count * groups.size, losses.after_cap(price), []
+    size, expected, levels = count * groups.size, losses.after_cap(price), None
+    sums: dict[str | int, Floats] = {"priced": totals(cell, price * losses.volume, size)}
     if losses.period is not None:
         levels = losses.by_period(expected, groups.attribute)
         expected *= levels.period.take(losses.period)
-        due = _by_level(cross(losses.period, cell, size), expected, size)
-        doubts.append(Doubt((levels.root @ divide(due, due.sum(axis=0), 0)).reshape(-1, count, groups.size)))
-    sums = losses.sums(losses.limited, expected, losses.size, groups, cell, count)
+        sums["periods"] = _by_level(cross(losses.period, cell, size), expected, size)
+        sums["levelled"] = totals(cell, expected if losses.load is None else expected * losses.load, size)
+    if losses.size is not None:
+        sums["scaled"] = totals(cell, expected * losses.size, size)
     if losses.load_errors is not None:
         first, weight = cell[:ERROR_ROWS], expected[:ERROR_ROWS]
-        moved = [totals(first, weight * error, size) for error in losses.load_errors]
-        doubts.append(Doubt(-divide(moved, totals(first, weight, size), 0).reshape(-1, count, groups.size)))
+        sums["load"] = np.array([totals(first, weight * each, size) for each in (1, *losses.load_errors)])
+    for k, regions in enumerate(groups.regions):
+        sums[k] = _by_level(cross(regions.codes, cell, size), expected, size)
+    shaped = {name: each.reshape(*each.shape[:-1], count, groups.size) for name, each in sums.items()}
+    return _Due(expected, cell, levels, shaped)
+
+
+def _calibration(portfolio: Portfolio, losses: Losses, groups: Groups, due: _Due) -> Calibration:
+    cell, priced, doubts = due.cell, due.sums["priced"], []
+    sums = losses.sums(losses.limited, due.expected, None, groups, cell, len(priced))
+    if losses.size is not None:
+        sums = replace(sums, scale=divide(due.sums["scaled"], sums.expected, 1))
+    if due.levels is not None:
+        periods = due.sums["periods"]
+        doubts.append(Doubt(np.tensordot(due.levels.root, divide(periods, periods.sum(axis=0), 0), 1)))
+    if losses.load_errors is not None:
+        doubts.append(Doubt(-divide(due.sums["load"][1:], due.sums["load"][0], 0)))
     if groups.name in losses.unseen:
         own = _own_errors(losses.unseen[groups.name], groups.size)
-        doubts.append(Doubt(np.broadcast_to(own[:, None], (len(own), count, groups.size))))
-    if weather := [_weather(region, losses, expected, groups, cell, sums) for region in groups.regions]:
+        doubts.append(Doubt(np.broadcast_to(own[:, None], (len(own), *priced.shape))))
+    if weather := [
+        _weather(each, losses, due.sums[k], groups, sums) for k, each in enumerate(groups.regions)
+    ]:
         doubts.append(max(weather, key=lambda d: (sums.expected * doubt_variance(sums.expected, d)).sum()))
     sums = replace(sums, doubts=tuple(doubts))
 
-    actual = totals(cell[losses.claimed], losses.actual[losses.claimed], size).reshape(count, -1)
-    whole = priced = totals(cell, price * losses.volume, size)
-    if losses.period is not None:
-        whole = totals(cell, expected if losses.load is None else expected * losses.load, size)
-    whole = whole.reshape(count, -1)
+    actual = totals(cell[losses.claimed], losses.actual[losses.claimed], priced.size).reshape(priced.shape)
+    whole = due.sums.get("levelled", priced)
     uncapped = divide(actual, whole * divide(actual.sum(axis=1), whole.sum(axis=1))[:, None])
-    policies = groups.policies if strata is None else count_policies(portfolio, cell, size)
+    policies = groups.policies if len(priced) == 1 else count_policies(portfolio, cell, priced.size)
     flat = Estimate(*(a.ravel() for a in vars(over_stratum(sums)).values()))
-    return Calibration(flat, uncapped.ravel(), actual.ravel(), priced, sums, policies, groups)
+    return Calibration(flat, uncapped.ravel(), actual.ravel(), priced.ravel(), sums, policies, groups)
 
 
 def _own_errors(errors: Floats, size: int) -> Floats:
@@ -195,12 +235,9 @@ def _own_errors(errors: Floats, size: int) -> Floats:
     return np.diag(errors) if len(errors) == size else np.zeros((0, size))
 
 
-def _weather(
-    regions: Regions, losses: Losses, expected: Floats, groups: Groups, cell: Codes, sums: Experience
-) -> Doubt:
+def _weather(regions: Regions, losses: Losses, due: Floats, groups: Groups, sums: Experience) -> Doubt:
     """A shock to each region, as large as the regions' claims show that such shocks are."""
-    region, size = regions.codes, sums.expected.size
-    due = _by_level(cross(region, cell, size), expected, size).reshape(-1, *sums.expected.shape)
+    region = regions.codes
     hit = cross(region[losses.claimed], groups.codes[losses.claimed], groups.size)
     actual = totals(hit, losses.limited[losses.claimed], len(due) * groups.size).reshape(len(due), -1)
     rate = divide(due.sum(axis=(1, 2)), totals(region, losses.volume), 1)

@@ -158,10 +158,10 @@ def explain_price(
     trees = boost(sample, nominal, residual[first], weight[first], np.zeros(len(sample)), check, "regression")
     if trees is None:
         return _with_borrowing(Explanation(tables, max(fidelity, 0), direct=direct), variance)
-    left = residual[check] - booster(trees).predict(sample[check])
+    left = residual[check] - booster(trees).predict(sample[check], num_threads=1)
     fidelity = 1 - (1 - fidelity) * float(weight[check] @ left**2 / (weight[check] @ residual[check] ** 2))
     rows, sample_weight = stratified_rows(portfolio, groups, SURROGATE_SHAP_ROWS)
-    values = np.asarray(booster(trees).predict(matrix(rows), pred_contrib=True)).T[:-1]
+    values = np.asarray(booster(trees).predict(matrix(rows), pred_contrib=True, num_threads=1)).T[:-1]
     shap = dict(zip(columns, values, strict=True))
     return _with_borrowing(Explanation(tables, max(fidelity, 0), rows, sample_weight, shap, direct), variance)
 

@@ -160,7 +160,8 @@ def _clusters(areas: pl.Series, policy: Codes | None) -> Codes:
         areas = tidy_levels(without_null_words(areas), merge_case=True)
         codes = distinct(areas)[1].astype(np.int32)
     else:
-        codes = (areas.rank("dense").fill_null(0).cast(pl.Int32) - 1).to_numpy(writable=True)
+        values, places = distinct(areas)
+        codes = (values.rank("dense").fill_null(0).cast(pl.Int32) - 1).to_numpy().take(places)
     if areas.has_nulls():
         unplaced = np.flatnonzero(areas.is_null().to_numpy())
         owners = unplaced if policy is None else policy[unplaced]

@@ -164,7 +164,7 @@ def find_interactions(
     gains = np.zeros((len(shapes), len(shapes)))
     if not len(rows) or np.ptp(targets[:, rows], axis=1).max(initial=0) < TIE:
         return kept, gains
-    sample, left = [column[rows] for column in codes], _Residuals(targets[:, rows], weight[rows])
+    sample, left = [column[rows] for column in codes], _Residuals(targets.take(rows, axis=1), weight[rows])
     main = [_merge(c, s, left.weight, 2).take(c) for c, s in zip(sample, shapes, strict=True)]
     for column in main * 2:  # what two sweeps leave of related factors' effects only adds a spare term
         left.remove(column)
