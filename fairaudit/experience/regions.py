@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fairaudit.portfolio.book import Attribute, Portfolio
-from fairaudit.stats.arrays import Codes
+from fairaudit.stats.arrays import Codes, in_order
 
 SAMPLE_ROWS = 200_000
 # Five regions would leave three degrees of freedom to tell weather from a group's own effect, and are more
@@ -36,8 +36,8 @@ def regions_for(portfolio: Portfolio, attribute: Attribute) -> tuple[Regions, ..
         area = np.unique(attribute.values[:SAMPLE_ROWS], return_inverse=True)[1]
     else:
         return ()
-    order = np.argsort(area, kind="stable")
-    same = np.diff(area[order]) == 0
+    order, area = in_order(area)
+    same = np.diff(area) == 0
     first, second, areas = order[:-1][same], order[1:][same], len(area) - int(same.sum())
     if portfolio.policy is not None:  # one policy's rows agree on nearly every column
         apart = portfolio.policy[first] != portfolio.policy[second]

@@ -8,7 +8,7 @@ that is corrected is not also recalibrated.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -42,13 +42,12 @@ class BestEstimate:
     def cost(self) -> Floats:
         """Cells x combinations of grades."""
         cells = self.cells
-        cost = np.prod(
-            [r[:, level] for r, level in zip(self.relativities, cells.levels, strict=True)], axis=0
-        )
+        pairs = zip(self.relativities, cells.levels, strict=True)
+        cost = reduce(np.multiply, (each.take(level, axis=1) for each, level in pairs))
         # Attributes that go together would raise U above the product of their own unaware prices.
         unaware = np.prod([t.means(r)[0] for t, r in zip(self.terms, self.relativities, strict=True)], axis=0)
-        level = unaware / (cost * cells.propensity).sum(axis=1)
-        return np.asarray(cost * level[:, None] * cells.base_total.sum() / (cells.base_total @ unaware))
+        level = unaware / np.einsum("cg,cg->c", cost, cells.propensity)
+        return np.asarray(cost * (level[:, None] * cells.base_total.sum() / (cells.base_total @ unaware)))
 
     @cached_property
     def unaware(self) -> Floats:
@@ -75,7 +74,9 @@ class BestEstimate:
             self.relativities[attribute],
         )
         relativity = relativity if coefficients is None else terms.fitted_relativity(coefficients)
-        return (others * relativity).sum(axis=1), others.sum(axis=1) * (relativity @ terms.shares)
+        return np.einsum("cg,cg->c", others, relativity), np.einsum("cg->c", others) * (
+            relativity @ terms.shares
+        )
 
     def _balanced(self, attribute: int | None, coefficients: Floats | None = None) -> Floats:
         prices, total = np.array(self.prices(attribute, coefficients)), self.cells.base_total

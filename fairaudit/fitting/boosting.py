@@ -113,7 +113,7 @@ def boost(
         # One thread for each fit: the folds run side by side, and the core count changes nothing.
         "num_threads": 1,
         "deterministic": True,
-        "force_col_wise": True,
+        "force_row_wise": True,
         "verbosity": -1,
     }
     fitting, checking = (

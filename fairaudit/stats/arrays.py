@@ -41,6 +41,23 @@ def cross(first: Codes, second: Codes, second_size: int) -> Codes:
     return np.asarray(np.multiply(first, second_size, dtype=np.intp) + second)
 
 
+def in_order(codes: Codes) -> tuple[Codes, Codes]:
+    """The rows by rising code, with ties in their own order; and their codes.
+
+    Each row's number rides in its code's low bits, since a plain sort is several times quicker than argsort.
+
+    >>> in_order(np.array([7, 2, 7, 0]))
+    (array([3, 1, 0, 2]), array([0, 2, 7, 7]))
+    """
+    bits = len(codes).bit_length()
+    if not len(codes) or int(codes.max()).bit_length() + bits > 63:
+        return (order := np.argsort(codes, kind="stable")), codes[order]
+    packed = np.left_shift(codes, bits, dtype=np.int64)
+    packed |= np.arange(len(codes))
+    packed.sort()
+    return packed & (1 << bits) - 1, packed >> bits
+
+
 def count_units(unit: Codes | None, codes: Codes, size: int) -> Codes:
     """How many distinct units have a row at each level. With no `unit`, each row is one."""
     if unit is not None:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betainc, gammainc, ndtri, stdtr, stdtrit
 
-from fairaudit.stats.arrays import Codes, Floats, cross, divide, totals
+from fairaudit.stats.arrays import Codes, Floats, cross, divide, in_order, totals
 from fairaudit.stats.estimate import SIGNIFICANCE, Z95, Estimate
 
 # The usual large-loss threshold. Of lognormal claims with a log deviation of 1.5, the top 1% hold a fifth
@@ -97,10 +97,11 @@ def experience(
             pairs = np.flatnonzero(np.bincount(member))
             powers = totals(member, residual)[pairs] ** 2
         else:
-            pairs, member = np.unique(member, return_inverse=True)
-            powers = totals(member, residual) ** 2
-        units = np.bincount(pairs % size, minlength=size)
-        clustered = totals(pairs % size, powers, size) * divide(units, units - 1, 1)
+            order, member = in_order(member)
+            starts = np.r_[True, member[1:] != member[:-1]]
+            pairs, powers = member[starts], totals(starts.cumsum(), residual.take(order))[1:] ** 2
+        units = np.bincount(held := pairs % size, minlength=size)
+        clustered = totals(held, powers, size) * divide(units, units - 1, 1)
         squares = clustered if clustered.sum() > squares.sum() else squares
     freedom = max(float(divide(2 * powers.sum() ** 2, powers @ powers, 1)), 1)
     claims = np.bincount(cell[claimed], minlength=size).astype(float)

@@ -26,3 +26,11 @@ def test_codes_that_do_not_match_the_values_are_refused():
         totals(np.zeros(2 * FEW_ROWS, int), np.ones(FEW_ROWS))
     with pytest.raises(ValueError, match="negative"):
         totals(np.full(2 * FEW_ROWS, -1, np.int32), np.ones(2 * FEW_ROWS))
+
+
+@pytest.mark.parametrize("most", [3, 2**40, 2**62])
+def test_rows_are_ordered_as_by_a_stable_sort(most):
+    codes = np.random.default_rng(1).integers(most, size=500).repeat(2)
+    order, ordered = arrays.in_order(codes)
+    assert order.tolist() == np.argsort(codes, kind="stable").tolist()
+    assert ordered.tolist() == sorted(codes)
