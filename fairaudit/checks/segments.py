@@ -67,16 +67,19 @@ def _at_equal_factors(
 ) -> Iterator[Tested]:
     """An audited price column that shows no sign of the attribute is held equal for the later prices.
 
-    Whatever the trees have not learnt of it would otherwise be noise in each of them.
+    Whatever the trees have not learnt of it would otherwise be noise in each of them. They inherit its
+    segments, so that none is cleared where it is not.
     """
     alike, audited = direct.alike, book.audited.name
+    later = [name for name in prices if name != audited]
     assert alike
     if audited in prices:
         yield from (own := list(search_and_test(alike, groups, [audited], columns)))
         loaded = any(each.excess.p[0] < FOLLOWS for each in own)
         if not loaded and groups.name not in direct.followed(book, audited):
             alike = replace(alike, controls=[alike.prices[audited], *alike.controls])
-    if later := [name for name in prices if name != audited]:
+            yield from (replace(each, price=name) for name in later for each in own)
+    if later:
         yield from search_and_test(alike, groups, later, columns)
 
 

@@ -10,7 +10,7 @@ from fairaudit.portfolio.book import Attribute, Portfolio
 from fairaudit.spec.schema import Predicts
 from fairaudit.stats.arrays import Codes, Floats, chunks, divide, totals
 from fairaudit.stats.claims import CAP_QUANTILE, claim_scales
-from fairaudit.stats.large_losses import large_loss_load, unseen_load
+from fairaudit.stats.large_losses import group_load, large_loss_load
 
 
 def losses_for(portfolio: Portfolio, predicts: Predicts, price: Floats | None = None) -> Losses | None:
@@ -63,7 +63,10 @@ def _capped(portfolio: Portfolio, losses: Losses, price: Floats, attributes: Seq
     if fit is None:
         return losses
     load = np.concatenate([fit.factor(*at(part)) for part in chunks(portfolio.rows)])
-    unseen = {a.name: unseen_load(claims, cap, load[rows], a.codes[rows], a.size) for a in attributes}
+    unseen = {}
+    for each in attributes:
+        relativity, unseen[each.name] = group_load(claims, cap, load[rows], each.codes[rows], each.size)
+        load = 1 + (load - 1) * relativity.take(each.codes)
     load *= losses.limited.sum() / (losses.limited @ load)
     return replace(losses, load=load, load_errors=fit.errors(*at(slice(ERROR_ROWS))), unseen=unseen)
 

@@ -20,8 +20,11 @@ PRICE_PRIOR, TABLES_PRIOR = 1.5, 1.0
 # The prior for a group's load beyond what the fit has found: the chance that it differs, and the standard
 # deviation of the log of its excess if it does. Young drivers' is some three times that of others.
 DIFFERS, DIFFERENCE = 0.3, 1.0
-# Where large losses are commoner they are also larger, so excesses differ by more than their logs' sums do:
-# by about this power, when one group has injury claims of five times the cap beside a lognormal tail.
+# That chance rises to 1 between these values of Hill's index, the mean of log(amount / cap). Lognormal
+# claims with a log deviation of 1.5 give 0.5. A heavier tail is a peril apart, such as injury.
+TAIL_INDEX = (0.55, 0.65)
+# Excesses differ by more than their roots' sums do, since the largest losses differ most: by about this
+# power, where injuries of ten times the cap lie beside a lognormal tail.
 IN_MONEY = 1.25
 WIDEST_PRICES = (0.01, 0.99)  # quantiles, beyond which the load stops following the price
 
@@ -87,31 +90,39 @@ def large_loss_load(
     return Load(tables, (low, high), centre + moved, np.linalg.cholesky(covariance).T.astype(float))
 
 
-def unseen_load(amounts: Floats, cap: float, factor: Floats, group: Codes, groups: int) -> Floats:
-    """For each group, the standard deviation of the error in the log of its fitted `factor`.
+def group_load(
+    amounts: Floats, cap: float, factor: Floats, group: Codes, groups: int
+) -> tuple[Floats, Floats]:
+    """Each group's excess over that in its fitted `factor`; and the standard error of the log of its load.
 
     A dozen large losses cannot show that they fall unevenly, nor that they do not. So the log ratio θ of a
-    group's excess to the rest's has a spike and slab prior (Mitchell and Beauchamp, 1988), and the error is
-    the root of its posterior mean square, times the excess's share of the cost. The likelihood is that of
-    the group's share of Σ log(amount / cap). Many large losses that fall evenly leave almost no error:
+    group's excess to the rest's has a spike and slab prior (Mitchell and Beauchamp, 1988), and is taken at
+    its posterior mean. The error is its posterior deviation, times the excess's share of the cost. The
+    likelihood is that of the group's share of Σ (√(amount / cap) - 1), which no one loss decides.
 
-    >>> amounts, group = np.tile([1.0, 1, 1, 1, 3], 20_000), np.arange(100_000) % 2
-    >>> unseen_load(amounts, 1, np.full(100_000, 1.4), group, 2).round(3)
-    array([0., 0.])
+    Many large losses that fall evenly leave almost no error:
+
+    >>> amounts, group = np.tile([1.0, 1, 1, 1, 1.5], 20_000), np.arange(100_000) % 2
+    >>> np.round(group_load(amounts, 1, np.full(100_000, 1.1), group, 2), 3)
+    array([[1., 1.],
+           [0., 0.]])
     """
     capped = np.minimum(amounts, cap)
     log_excess, excess = np.log(amounts / capped), totals(group, capped * (factor - 1), groups)
-    share, seen = excess / excess.sum(), totals(group, log_excess, groups)
+    differs = np.interp(log_excess[log_excess > 0].mean(), TAIL_INDEX, (DIFFERS, 1))
+    roots = np.sqrt(amounts / capped) - 1
+    share, seen = excess / excess.sum(), totals(group, roots, groups)
     theta = np.linspace(-4, 4, 401)[:, None] * DIFFERENCE
     fit = seen * theta - seen.sum() * np.log1p(share * np.expm1(theta))
-    fit *= log_excess.sum() / (log_excess @ log_excess)
+    fit *= roots.sum() / (roots @ roots)
     slab = np.exp(-((theta / DIFFERENCE) ** 2) / 2)
-    weight = DIFFERS * slab / slab.sum() * np.exp(fit - (best := fit.max(axis=0)))
-    square = (weight * theta**2).sum(axis=0) / (weight.sum(axis=0) + (1 - DIFFERS) * np.exp(-best))
-    # The contrast between two groups is the error of both, so each takes only the rest's share of it.
-    return (
-        IN_MONEY * np.sqrt(square * (1 - share)) * divide(excess, totals(group, capped * factor, groups), 0)
-    )
+    weight = differs * slab / slab.sum() * np.exp(fit - (best := fit.max(axis=0)))
+    weight /= weight.sum(axis=0) + (1 - differs) * np.exp(-best)
+    mean, square = ((weight * (IN_MONEY * theta) ** k).sum(axis=0) for k in (1, 2))
+    # The contrast between two groups is that of both, so each takes only the rest's share of it.
+    excess = excess * (relativity := np.exp(mean * (1 - share)))
+    error = np.sqrt(np.maximum(square - mean**2, 0) * (1 - share))
+    return relativity, error * divide(excess, excess + totals(group, capped, groups), 0)
 
 
 def _tables(

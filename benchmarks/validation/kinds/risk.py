@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 from numpy.random import Generator
+from scipy.optimize import brentq
 from scipy.special import expit
 
 from benchmarks.validation import real
@@ -151,6 +152,33 @@ def trades(rng: Generator, rows: int, risk: bool, sigma: float | None = None) ->
     return one_price(Book(frame, spec, [truth]))
 
 
+def injured(rng: Generator, rows: int, by: str, part: float = 0.25) -> Book:
+    """Injuries of 60,000 and up are `part` of the cost, and open a gap of 12% that the price has right.
+
+    They come `by` their chance or their size. Or by neither, and the gap is a loading.
+    """
+    male = rng.random(rows) < 0.5
+    trade = rng.binomial(19, np.where(male, 0.62, 0.38))
+    frame, spec = by_gender(rng, male, {"trade": named("T", trade)})
+    usual, exposure = frame["price"].to_numpy(), frame["exposure"].to_numpy()
+
+    def tilted(slope: float) -> Floats:
+        lean = np.exp(slope * trade)
+        return part / (1 - part) * usual * lean / lean.mean()
+
+    def gap(slope: float) -> float:
+        return (usual + tilted(slope))[male].mean() / (usual + tilted(slope))[~male].mean() - GAP
+
+    injuries = tilted(brentq(gap, 0, 1))
+    lean = injuries / tilted(0)
+    count = rng.poisson(tilted(0) * (lean if by == "chance" else 1) * exposure / 180_000)
+    sizes = 60_000 + 120_000 * rng.lognormal(-0.72, 1.2, count.sum())
+    amounts = np.bincount(np.repeat(np.arange(rows), count), sizes, rows) * (lean if by == "size" else 1)
+    frame = frame.with_columns(pl.col("amount") + amounts, pl.col("claims") + count, price=usual + injuries)
+    truth = Truth("Claims ratio", "groups", MEN, "claims_ratio", 1 if by == "neither" else GAP)
+    return one_price(Book(frame, spec, [truth]))
+
+
 def belgian(rng: Generator, rows: int, risk: bool) -> Book:
     """Real drivers, exposures and claim amounts. The price has a power loading, which men bear."""
     whole, drawn = real.whole(real.BELGIAN), real.resample(rng, real.BELGIAN, rows)
@@ -215,10 +243,11 @@ def _kind(
 
 BOTH, RAW = {20_000: 100, 100_000: 40}, ("price_gap",)
 UNFOUNDED = (*RAW, "gap_beyond_claims", "calibration", "multicalibration")
+ONE_GAP = "in a pack of any size with one wide gap"
 BEYOND = {
     "true_flags": UNFOUNDED,
     "scores": [
-        *_found("gap_beyond_claims", 0.9, ALPHA * CLAIMS_SHARE, "in a pack of any size with one wide gap"),
+        *_found("gap_beyond_claims", 0.9, ALPHA * CLAIMS_SHARE, ONE_GAP),
         *_found("gap_beyond_claims", None, ALPHA * CLAIMS_SHARE / 2, "in one with two"),
     ],
 }
@@ -240,6 +269,35 @@ TRIALS = [
         rural_roads,
         BOTH,
         "They are 30% of rural cost and 2% of urban, at one price, and men are mostly rural",
+    ),
+    *_kind(
+        "Injuries by trade",
+        partial(injured, by="chance"),
+        {50_000: 100, 200_000: 100},
+        "They are a quarter of the cost, and their chance opens a gap of 12%, which the price has right",
+        true_flags=RAW,
+    ),
+    *_kind(
+        "Injuries, fewer",
+        partial(injured, by="chance", part=0.12),
+        {200_000: 100},
+        "The same, as an eighth of the cost",
+        true_flags=RAW,
+    ),
+    *_kind(
+        "Injuries, larger by trade",
+        partial(injured, by="size"),
+        {200_000: 100},
+        "Their size opens the gap",
+        true_flags=RAW,
+    ),
+    *_kind(
+        "Injuries, and a gap that is no risk",
+        partial(injured, by="neither"),
+        {200_000: 100},
+        "They fall evenly, but are too few to prove it",
+        true_flags=UNFOUNDED,
+        scores=_found("gap_beyond_claims", None, ALPHA * CLAIMS_SHARE, ONE_GAP),
     ),
     *_kind(
         "Immature claims",
