@@ -45,7 +45,8 @@ def _cost(t: Tables, facts: Mapping[str, Any], method: str | None) -> Iterator[S
     name = next((each for each in (method, LOADING, LEAST_CHANGE) if each in tariffs), None)
     if name and not other:
         code = Conclusion.tariff_meets_limits if tariffs[name].met else Conclusion.tariff_narrows
-        yield [state(code, subject=factor)[0] for factor in facts[name]["factors"]]
+        check = "adjusted_gap" if name == LOADING else "price_gap"
+        yield [state(code, check=check, subject=factor)[0] for factor in facts[name]["factors"]]
     if moves := t.corrections.one(method=other or name):
         yield state(
             Conclusion.money_moves, subject=moves.method, money=moves.moved_total, value=moves.large_moves

@@ -90,9 +90,8 @@ def _is_step(t: Tables, price: str) -> bool:
 
 def _in_segments(t: Tables, gap: WidestGap) -> Iterator[Statement]:
     for row in t.segments.where(attribute=gap.finding.attribute).having("money")[:1]:
-        yield state(
-            Conclusion.segment_loaded, row, check="segment_gap", subject=row.conditions, **_turned(row, gap)
-        )
+        said = {"subject": row.conditions, "step": None if row.price == gap.finding.subject else row.price}
+        yield state(Conclusion.segment_loaded, row, check="segment_gap", **said, **_turned(row, gap))
 
 
 def _loadings(t: Tables, gap: WidestGap, flags: Rows) -> Iterator[Statement]:
