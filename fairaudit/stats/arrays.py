@@ -67,5 +67,6 @@ def count_units(unit: Codes | None, codes: Codes, size: int) -> Codes:
 
 
 def divide(top: Any, bottom: Any, otherwise: float = np.nan) -> Floats:
-    top, bottom = np.broadcast_arrays(np.asarray(top, float), np.asarray(bottom, float))
-    return np.divide(top, bottom, out=np.full(top.shape, otherwise, float), where=bottom != 0)
+    top, bottom = np.asarray(top, float), np.asarray(bottom, float)
+    out = np.full(np.broadcast(top, bottom).shape, otherwise, float)
+    return np.divide(top, bottom, out=out, where=bottom != 0)

@@ -94,7 +94,7 @@ def experience(
     if unit is not None:
         member = cross(unit, cell, size)
         if (int(unit.max()) + 1) * size <= 4 * len(cell):
-            pairs = np.flatnonzero(np.bincount(member))
+            pairs: Codes = np.flatnonzero(np.bincount(member))
             powers = totals(member, residual)[pairs] ** 2
         else:
             order, member = in_order(member)
