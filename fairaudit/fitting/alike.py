@@ -68,6 +68,7 @@ class Alike:
     left: Mapping[str, Floats]
     learnt: int = 0  # how many of the controls, at the end, are a learner's predictions
     too_few: bool = False  # the sample is too small to learn an interaction from
+    most_unlearnt: float = MOST_UNLEARNT
 
     @cached_property
     def gram(self) -> Floats:
@@ -98,7 +99,7 @@ class Alike:
             fit.spread(fit.residual(self.prices[price], fit.bases + fit.controls)) ** 2
             for fit in (self.before_learning, self)
         )
-        return MARGIN * min(float(divide(after, max(before - after, 0), np.inf)), MOST_UNLEARNT)
+        return MARGIN * min(float(divide(after, max(before - after, 0), np.inf)), self.most_unlearnt)
 
     def residual(self, target: int | Floats, on: Sequence[int]) -> Floats:
         """What regression on the columns `on` leaves of a column, or of a mix of them, as a mix of them."""

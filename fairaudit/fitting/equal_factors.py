@@ -6,9 +6,10 @@ for use on the other (Chernozhukov and others, 2018). Their predictions join the
 an error in θ needs both fits to miss the same thing.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from fairaudit.stats.arrays import Codes, Flags, Floats, totals
 from fairaudit.stats.estimate import SIGNIFICANCE
 from fairaudit.stats.fixed_effects import FixedEffects
 from fairaudit.stats.interactions import find_interactions
+from fairaudit.stats.maps import smoothed
 
 FEWEST_TREE_ROWS, TREE_ROWS, CHECK_ROWS = 400, 40_000, 8_000  # of each half
 # A residual spread, or a gap, of a fifth of the 0.5% at which `direct_use` turns amber.
@@ -28,6 +30,10 @@ IMMATERIAL = 0.001
 MOST_ROUNDS = 3  # each cuts a false gap by a factor of twenty or more in the validation study's books
 MOST_PROPENSITIES = 6  # for an attribute: those of its largest groups
 FEWEST_AREAS = 200  # with fewer, two halves of the areas are too unalike to learn from each other
+# Two numbers may be a map if each has more bands than a vehicle group, and their table explains this part of
+# what the factors leave of the prices. Trees cope with a slighter one.
+FINE, MAP_GAIN = 52, 0.02
+MAP_UNLEARNT = 1  # a smoother takes out about half of a false gap, though far less of the variance
 
 
 class _Trees:
@@ -98,12 +104,40 @@ def equal_factors(
     if min(half.sum(), (~half).sum()) < FEWEST_TREE_ROWS:
         return replace(alike, too_few=True)
     trees, bases = _Trees(sample, factors, controls, half), np.vstack([basis(g, sample) for g in attributes])
+    members = (member for g in attributes if g.attribute.corrected for member in _members(g, sample))
+    alike = _with_maps(alike, trees, chain(logs.values(), members))
     for name, log_price in logs.items():
         alike = _with_interactions(alike, trees, alike.prices[name], log_price, bases)
     for groups in attributes:
         if groups.attribute.corrected and _open_to_doubt(alike, groups):
             alike = _with_propensities(alike, trees, groups)
     return alike
+
+
+def _with_maps(alike: Alike, trees: _Trees, columns: Iterable[Floats]) -> Alike:
+    """Where the prices follow two fine numbers together, each of `columns` is smoothed over those.
+
+    A map of latitude and longitude has far more hills than trees have leaves, and a share follows them too.
+    """
+    fine = [j for j, (size, _) in enumerate(trees.shapes) if size > FINE]
+    numbers = {j for j in fine if trees.shapes[j][1]}
+    if len(numbers) < 2:
+        return alike
+    mixes = np.array([alike.residual(price, alike.bases + alike.controls) for price in alike.prices.values()])
+    codes, shapes = [trees.codes[j] for j in fine], [trees.shapes[j] for j in fine]
+    found, _ = find_interactions(codes, shapes, mixes @ alike.columns, trees.weight, pairs_only=True)
+    pairs = [{fine[k] for k in each.factors} for each in found if each.gain >= MAP_GAIN]
+    if not (axes := next((pair for pair in pairs if pair <= numbers), None)):
+        return alike
+    # A district's effect is part of the map too.
+    spatial, (first, second) = set().union(*(p for p in pairs if p & axes)), sorted(axes)
+    for column in columns:
+        effects = enumerate(alike.effects.effects(column))
+        place = column - sum(effect.take(trees.codes[j]) for j, effect in effects if j not in spatial)
+        alike = alike.with_control(
+            smoothed(trees.codes[first], trees.codes[second], place, trees.weight, trees.half)
+        )
+    return replace(alike, most_unlearnt=MAP_UNLEARNT)
 
 
 def _with_interactions(alike: Alike, trees: _Trees, price: int, log_price: Floats, bases: Floats) -> Alike:
@@ -137,11 +171,16 @@ def _open_to_doubt(alike: Alike, groups: Groups) -> bool:
     )
 
 
-def _with_propensities(alike: Alike, trees: _Trees, groups: Groups) -> Alike:
+def _members(groups: Groups, sample: Sample) -> Iterator[Floats]:
+    """The `membership` of each of the largest groups, or of a share's top fifth."""
     compared = np.flatnonzero(groups.compared)
     largest = compared[np.argsort(-groups.shares[compared], kind="stable")[:MOST_PROPENSITIES]]
     for g in compared[-1:] if groups.attribute.kind == "share" else largest:
-        member = membership(groups, alike.sample, int(g))
+        yield membership(groups, sample, int(g))
+
+
+def _with_propensities(alike: Alike, trees: _Trees, groups: Groups) -> Alike:
+    for member in _members(groups, alike.sample):
         residual = alike.effects.within(member)
         learnt = trees.predict(residual, member - residual, alike.effects)
         alike = alike.with_control(learnt) if learnt.any() else alike

@@ -16,6 +16,12 @@ def finding(result, check="direct_use", **where):
     return result.findings.filter(check=check, **where).row(0, named=True)
 
 
+def test_a_map_that_the_share_follows_is_no_direct_use_but_hides_no_large_one():
+    books = (kinds.mapped(np.random.default_rng(0), 10_000, loading) for loading in (1, 1.6))
+    found = [book.audit("proxies").findings.filter(check="direct_use")["status"].item() for book in books]
+    assert found == ["insufficient", "red"]
+
+
 def test_a_loading_is_traced_to_the_step_that_adds_it():
     risks = drawn(motor)
     steps = {"expenses": 1.2 * risks.tariff, "optimised": 1.2 * risks.tariff * 1.015**risks.male}

@@ -8,6 +8,8 @@ from functools import partial
 import numpy as np
 import polars as pl
 from numpy.random import Generator
+from scipy.spatial.distance import cdist
+from scipy.special import expit
 
 from benchmarks.validation import real
 from benchmarks.validation.books import GROUP_SHARES, Book, gender, named
@@ -72,6 +74,22 @@ def perils_and_floor(rng: Generator, rows: int) -> Book:
     risks = motor(rng, rows)
     theft = 3 * np.exp(0.25 * risks["vehicle"]) * np.where(risks["trade"] > "T5", 2, 1)
     return risks.priced(np.maximum(risks.tariff + theft + 60, 420))
+
+
+def mapped(rng: Generator, rows: int, loading: float = 1.0) -> Book:
+    """The price is a smoothed map of risk, which peaks in the towns. So does the share."""
+    count, towns = 2000, rng.random((10, 2))
+    in_town = towns[rng.integers(10, size=count)] + rng.normal(0, 0.03, (count, 2))
+    place = np.where(rng.random((count, 1)) < 0.5, in_town, rng.random((count, 2)))
+    urban = np.exp(-cdist(place, towns, "sqeuclidean") / 0.003).sum(axis=1).clip(0, 1)
+    near = np.exp(-cdist(place, place, "sqeuclidean") / 0.0005)
+    risk = near @ (0.4 * urban + rng.normal(0, 0.3, count)) / near.sum(axis=1)
+    share, area = expit(3 * urban - 2.5 + rng.normal(0, 0.6, count)), rng.integers(count, size=rows)
+    north, east = place[area].T
+    district = named("D", (12 * place[area].clip(0, 0.99)).astype(int) @ [12, 1])
+    risks = motor(rng, rows).having(np.exp(risk[area]), north=north, east=east, district=district)
+    risks = risks.having(loading ** share[area], False, share=share[area], area=named("A", area))
+    return replace(risks, protected={"share": {"kind": "share", "cluster": "area"}}).priced()
 
 
 def area_noise(rng: Generator, rows: int, loading: float = 1.0, noise: float = 0.03) -> Book:
@@ -207,6 +225,7 @@ BLIND = [
         ("Blind trees, Belgian factors", boosted, "A LightGBM price, given as a column"),
         ("Blind, thin postcodes", thin_postcodes, "Three policies a postcode, which is priced and tells sex"),
         ("Blind, perils and a floor", perils_and_floor, "A sum of perils, an expense and a least premium"),
+        ("Blind, a map", mapped, "The price and a share follow latitude and longitude, which are factors"),
         ("Blind, noise by area", area_noise, "A share, with five areas to each priced district"),
         ("Blind, small groups and outliers", small_groups, "Eight groups; 2% of premiums halved or trebled"),
         ("Blind, rising rates", rising_rates, "Three rows a policy, while rates rise and the mix shifts"),
