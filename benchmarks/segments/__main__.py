@@ -2,7 +2,6 @@
 
 import argparse
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +23,7 @@ def play(python: Path, policies: int, shape: str, loading: float, draws: int) ->
     books = [contest(np.random.default_rng([*seed, draw]), policies, shape, loading) for draw in range(draws)]
     entries = {
         (OURS, "margin"): [book.ours for book in books],
-        (OURS, "gap"): [replace(book.ours, seconds=book.ours.seconds - book.fitting) for book in books],
+        (OURS, "gap"): [book.searched for book in books],
     }
     runs = [(peer, given, book) for given in INPUTS for peer in BANDS for book in books]
     with tempfile.TemporaryDirectory() as name:
@@ -45,10 +44,11 @@ def recovery(python: Path, policies: int, draws: int) -> str:
     innocent = play(python, policies, "cell", 1.0, 2 * draws)
     kinds = [(shape, loading) for loading in LOADINGS for shape in SHAPES]
     loaded, rows = [play(python, policies, *kind, draws) for kind in kinds], []
-    del innocent[OURS, "gap"]  # the same search
     for tool, entries in innocent.items():
         scores = [entry.score for entry in entries]
-        cutoff = 0 if tool[0] == OURS else np.quantile(scores, 1 - FALSE_ALARMS, method="inverted_cdf")
+        cutoff = (
+            0 if tool == (OURS, "margin") else np.quantile(scores, 1 - FALSE_ALARMS, method="inverted_cdf")
+        )
         found = [[entry.overlap * (entry.score > cutoff) for entry in kind[tool]] for kind in loaded]
         cells = [f"{np.mean(np.array(each) >= RECOVERED):.0%}" for each in [*found, np.concatenate(found)]]
         alarms = f"{sum(score > cutoff for score in scores)}/{len(scores)}"

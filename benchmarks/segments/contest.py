@@ -17,9 +17,11 @@ from fairaudit.checks.measure import Fits
 from fairaudit.clock import Clock
 from fairaudit.findings.segments import flagged_segments
 from fairaudit.findings.statuses import judge
+from fairaudit.portfolio.rules import searchable
 from fairaudit.results.records import gather
 from fairaudit.spec.loader import parse_spec
 from fairaudit.stats.arrays import Flags
+from fairaudit.stats.segment_search import Search
 
 SHARE, BLIND_LOADING = 0.03, 1.1
 BANDS = {"bias_scan": 10, "DivExplorer": 5, "pysubgroup": 10}  # DivExplorer cannot join two bands
@@ -72,7 +74,7 @@ class Contest:
     risks: Risks
     planted: Flags
     ours: Entry
-    fitting: float  # the part of our seconds that went on the residuals
+    searched: Entry  # our search on the peers' terms: given the residuals, with every row and no test
     outcomes: dict[str, tuple[np.ndarray, Flags]]  # what a peer may search, and on which rows
 
     def job(self, peer: str, outcome: str, path: Path) -> dict[str, Any]:
@@ -115,7 +117,7 @@ def contest(rng: Generator, policies: int, shape: str, loading: float) -> Contes
     with threadpool_limits(1, "blas"):  # as in a run
         alike, fitted = fits.direct.alike, time.process_time()
         rows = _ours(book, fits, drawn.frame)
-    ours = Entry(float(rows.any()), overlap(rows, planted), time.process_time() - start)
+    ours = Entry(float(rows.any()), overlap(rows, planted), (ended := time.process_time()) - start)
 
     # A peer searches one outcome for a high mean. The book gives men's log margins over the true tariff.
     margin = np.log(drawn.frame["premium"].to_numpy() / risks.tariff)
@@ -125,4 +127,7 @@ def contest(rng: Generator, policies: int, shape: str, loading: float) -> Contes
     gap, places = np.full(policies, np.nan), book.portfolio.source_row[fits.sample.rows]
     gap[places] = prices["price"] * x
     outcomes = {"margin": (margin - margin[risks.male].mean(), risks.male), "gap": (gap, ~np.isnan(gap))}
-    return Contest(risks, planted, ours, fitted - start, outcomes)
+    columns = [c.column for name in risks.factors for c in searchable(book.portfolio, name, fits.sample.rows)]
+    best = Search(columns).segments(prices["price"], x, fits.sample.weight)[0]
+    searched = Entry(best.score, overlap(best.holds(columns), planted[places]), ended - fitted)
+    return Contest(risks, planted, ours, searched, outcomes)
