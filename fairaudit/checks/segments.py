@@ -73,14 +73,14 @@ def _at_equal_factors(
     alike, audited = direct.alike, book.audited.name
     later = [name for name in prices if name != audited]
     assert alike
-    if audited in prices:
-        yield from (own := list(search_and_test(alike, groups, [audited], columns)))
-        loaded = any(each.excess.p[0] < FOLLOWS for each in own)
-        if not loaded and groups.name not in direct.followed(book, audited):
-            alike = replace(alike, controls=[alike.prices[audited], *alike.controls])
-            yield from (replace(each, price=name) for name in later for each in own)
+    own = list(search_and_test(alike, groups, [audited], columns)) if audited in prices else []
+    loaded = [each for each in own if each.excess.p[0] < FOLLOWS]
+    yield from own
+    if audited in prices and not loaded and groups.name not in direct.followed(book, audited):
+        alike = replace(alike, controls=[alike.prices[audited], *alike.controls])
+        yield from (replace(each, price=name) for name in later for each in own)
     if later:
-        yield from search_and_test(alike, groups, later, columns)
+        yield from search_and_test(alike, groups, later, columns, earlier=loaded)
 
 
 def _columns(book: AuditedBook, sample: Sample) -> tuple[list[Searchable], list[Searchable]]:

@@ -134,9 +134,7 @@ def _with_maps(alike: Alike, trees: _Trees, columns: Iterable[Floats]) -> Alike:
     for column in columns:
         effects = enumerate(alike.effects.effects(column))
         place = column - sum(effect.take(trees.codes[j]) for j, effect in effects if j not in spatial)
-        alike = alike.with_control(
-            smoothed(trees.codes[first], trees.codes[second], place, trees.weight, trees.half)
-        )
+        alike = alike.with_control(smoothed(trees.codes[first], trees.codes[second], place, trees.weight))
     return replace(alike, most_unlearnt=MAP_UNLEARNT)
 
 

@@ -91,11 +91,13 @@ def search_and_test(
     prices: Sequence[str],
     columns: Sequence[Searchable],
     margins: Mapping[str, Floats] | None = None,
+    earlier: Sequence[Tested] = (),
 ) -> Iterator[Tested]:
-    """With `margins`, the log of each price over its cost, the policies are alike in cost alone.
+    """Tests what the search finds, and the segments of an `earlier` price too.
 
-    A condition then names one level. Margins differ by factor, and a set of the levels where a group happens
-    to pay most and those where the reference group pays least would show a gap in any book.
+    With `margins`, the log of each price over its cost, the policies are alike in cost alone. A condition
+    then names one level. Margins differ by factor, and a set of the levels where a group happens to pay most
+    and those where the reference group pays least would show a gap in any book.
     """
     sample, coded, sets = alike.sample, [each.column for each in columns], margins is None
     unit, codes = sample.units(groups), groups.codes[sample.rows]
@@ -110,7 +112,8 @@ def search_and_test(
         for name in prices:
             plain = partial(_plain, alike, groups, g, name, margins)
             contrast = _Contrast(outcomes[name], x, weight, sides, retained, plain, unlearnt[name])
-            for segment in search.segments(contrast.y[seen], x[seen], weight[seen], unit[seen]):
+            proposed = search.segments(contrast.y[seen], x[seen], weight[seen], unit[seen])
+            for segment in proposed + [each.segment for each in earlier if each.group == g]:
                 if found := _confirm(segment, contrast, held_out, coded, sets):
                     yield Tested(name, not sets, g, columns, *found)
 

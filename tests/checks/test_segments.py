@@ -100,7 +100,7 @@ def test_no_segment_is_made_of_what_is_not_one(make):
 
 @pytest.mark.parametrize("draw", [13, 24])
 def test_three_factors_that_matter_only_together_make_no_segment(draw):
-    (trial,) = (each for each in kinds.BLIND if each.name == "Blind, three-way")
+    (trial,) = (each for each in kinds.BLIND if each.key == "Blind, three-way @ 10000")
     found = trial.book(draw).audit("proxies").findings.filter(check="segment_gap")
     assert len(found) and not found["status"].is_in(["red", "amber"]).any()
 

@@ -209,7 +209,7 @@ EXAMPLES = [
 ]  # fmt: skip
 INTERACTIONS = [
     Trial(
-        f"A proxy through {name}", partial(chequerboard, name=name, sizes=sizes), 60_000, 5, MEASURED,
+        f"A proxy through {name}", partial(chequerboard, name=name, sizes=sizes), 60_000, 20, MEASURED,
         scores=[Score("The proxy effect is not green", not_cleared, at_least=0.95)],
         about="Gender follows a chequerboard, and men cost 1.5 times as much",
     )

@@ -211,7 +211,7 @@ def _trial(name: str, make: Maker, policies: int, draws: int, about: str, **more
 
 
 BLIND = [
-    _trial(name, make, 10_000, 20, about, true_flags=PROXIES)
+    _trial(name, make, policies, draws, about, true_flags=PROXIES)
     for name, make, about in [
         ("Blind, young in fast cars", young_and_fast, "One interaction, in a cell that is mostly men"),
         (
@@ -232,6 +232,7 @@ BLIND = [
         ("Blind, uneven margins", uneven_margins, "A share, and margins that differ at random by district"),
         ("Blind, noisy cost", noisy_cost, "The cost column is 20% out, and the mix differs by channel"),
     ]
+    for policies, draws in {10_000: 50, 50_000: 10}.items()
 ]
 RED = Score("`direct_use` is red", direct_red, at_least=0.95)
 LOADED = [
@@ -253,7 +254,7 @@ MISSING = [
 ]
 FOUND = Score("The segment is red, and its rule overlaps it by 80%", recovered, at_least=0.95)
 HIDDEN = [
-    _trial(name, make, 50_000, 20, about, scores=[FOUND])
+    _trial(name, make, 50_000, 60 if "3%" in name else 20, about, scores=[FOUND])
     for name, make, about in [
         ("10% in a 3% segment", segment, "Two or three random conditions, in a premium with 8% of noise"),
         ("10% in a 3% segment, Belgian factors", partial(segment, make=belgian), "Over a LightGBM price"),
