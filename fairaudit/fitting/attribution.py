@@ -22,7 +22,8 @@ from fairaudit.stats.arrays import Codes, Floats, divide
 from fairaudit.stats.estimate import ROUNDING
 
 PERIOD = " period"  # stands among the factors, whose names have no leading space
-# At this R² the tables leave 7% of the log price's deviation, and trees are not worth fitting.
+# At this R² the tables leave 7% of the log price's deviation, and trees are not worth fitting. Nor are
+# trees that explain no more than that worth their SHAP values.
 ADDITIVE_ENOUGH = 0.995
 SURROGATE_SHAP_ROWS = 5_000
 FEWEST_SHAP_ROWS = 50  # for each group, however many groups share the sample
@@ -156,10 +157,11 @@ def explain_price(
     nominal = [j for j, (size, ordered) in enumerate(shapes) if size <= WIDEST and not ordered]
     sample, check = matrix(first), np.flatnonzero(design.unit[first] % 4 == 0)
     trees = boost(sample, nominal, residual[first], weight[first], np.zeros(len(sample)), check, "regression")
-    if trees is None:
+    left = residual[check] - (booster(trees).predict(sample[check], num_threads=1) if trees else 0)
+    missed = float(divide(weight[check] @ left**2, weight[check] @ residual[check] ** 2, 1))
+    if trees is None or (1 - fidelity) * (1 - missed) * variance <= (1 - ADDITIVE_ENOUGH) * whole:
         return _with_borrowing(Explanation(tables, max(fidelity, 0), direct=direct), variance)
-    left = residual[check] - booster(trees).predict(sample[check], num_threads=1)
-    fidelity = 1 - (1 - fidelity) * float(weight[check] @ left**2 / (weight[check] @ residual[check] ** 2))
+    fidelity = 1 - (1 - fidelity) * missed
     rows, sample_weight = stratified_rows(portfolio, groups, SURROGATE_SHAP_ROWS)
     values = np.asarray(booster(trees).predict(matrix(rows), pred_contrib=True, num_threads=1)).T[:-1]
     shap = dict(zip(columns, values, strict=True))
