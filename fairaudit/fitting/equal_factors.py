@@ -32,7 +32,7 @@ MOST_PROPENSITIES = 6  # for an attribute: those of its largest groups
 FEWEST_AREAS = 200  # with fewer, two halves of the areas are too unalike to learn from each other
 # Two numbers may be a map if each has more bands than a vehicle group, and their table explains this part of
 # what the factors leave of the prices. Trees cope with a slighter one.
-FINE, MAP_GAIN = 52, 0.02
+FINE, MAP_GAIN, MAP_ROWS = 52, 0.02, 10_000  # so many rows are enough to show it
 MAP_UNLEARNT = 1  # a smoother takes out about half of a false gap, though far less of the variance
 
 
@@ -124,8 +124,9 @@ def _with_maps(alike: Alike, trees: _Trees, columns: Iterable[Floats]) -> Alike:
     if len(numbers) < 2:
         return alike
     mixes = np.array([alike.residual(price, alike.bases + alike.controls) for price in alike.prices.values()])
-    codes, shapes = [trees.codes[j] for j in fine], [trees.shapes[j] for j in fine]
-    found, _ = find_interactions(codes, shapes, mixes @ alike.columns, trees.weight, pairs_only=True)
+    codes, shapes = [trees.codes[j][:MAP_ROWS] for j in fine], [trees.shapes[j] for j in fine]
+    residuals, weight = mixes @ alike.columns[:, :MAP_ROWS], trees.weight[:MAP_ROWS]
+    found, _ = find_interactions(codes, shapes, residuals, weight, pairs_only=True)
     pairs = [{fine[k] for k in each.factors} for each in found if each.gain >= MAP_GAIN]
     if not (axes := next((pair for pair in pairs if pair <= numbers), None)):
         return alike
