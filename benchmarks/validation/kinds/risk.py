@@ -254,7 +254,10 @@ BEYOND = {
 # A loading in the premium is a true gap of every kind, and the claims cannot bear it out.
 LOADED = {
     "true_flags": None,
-    "scores": _found("adjusted_gap", 0.95, ALPHA * (1 - CLAIMS_SHARE) / 50, "even among 50 findings"),
+    "scores": [
+        *_found("adjusted_gap", 0.95, ALPHA * (1 - CLAIMS_SHARE) / 15, "even among 15 findings"),
+        *_found("adjusted_gap", None, ALPHA * (1 - CLAIMS_SHARE) / 50, "even among 50"),
+    ],
 }
 TRIALS = [
     *_kind(
@@ -287,7 +290,7 @@ TRIALS = [
     *_kind(
         "Injuries, larger by trade",
         partial(injured, by="size"),
-        {200_000: 100},
+        {200_000: 400},
         "Their size opens the gap",
         true_flags=RAW,
     ),
