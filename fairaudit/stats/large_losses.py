@@ -23,9 +23,9 @@ DIFFERS, DIFFERENCE = 0.3, 1.0
 # That chance rises to 1 between these values of Hill's index, the mean of log(amount / cap). Lognormal
 # claims with a log deviation of 1.5 give 0.5. A heavier tail is a peril apart, such as injury.
 TAIL_INDEX = (0.55, 0.65)
-# Excesses differ by more than their roots' sums do, since the largest losses differ most: by about this
-# power, where injuries of ten times the cap lie beside a lognormal tail.
-IN_MONEY = 1.25
+# Excesses differ by more than their roots' sums do, since the largest losses differ most: by about the first
+# power in a light tail, and the second where one group's injuries, at ten times the cap, are the larger.
+IN_MONEY = (1.25, 1.5)
 WIDEST_PRICES = (0.01, 0.99)  # quantiles, beyond which the load stops following the price
 
 
@@ -109,7 +109,8 @@ def group_load(
     """
     capped = np.minimum(amounts, cap)
     log_excess, excess = np.log(amounts / capped), totals(group, capped * (factor - 1), groups)
-    differs = np.interp(log_excess[log_excess > 0].mean(), TAIL_INDEX, (DIFFERS, 1))
+    hill = log_excess[log_excess > 0].mean()
+    differs, in_money = (np.interp(hill, TAIL_INDEX, ends) for ends in ((DIFFERS, 1), IN_MONEY))
     roots = np.sqrt(amounts / capped) - 1
     share, seen = excess / excess.sum(), totals(group, roots, groups)
     theta = np.linspace(-4, 4, 401)[:, None] * DIFFERENCE
@@ -118,7 +119,7 @@ def group_load(
     slab = np.exp(-((theta / DIFFERENCE) ** 2) / 2)
     weight = differs * slab / slab.sum() * np.exp(fit - (best := fit.max(axis=0)))
     weight /= weight.sum(axis=0) + (1 - differs) * np.exp(-best)
-    mean, square = ((weight * (IN_MONEY * theta) ** k).sum(axis=0) for k in (1, 2))
+    mean, square = ((weight * (in_money * theta) ** k).sum(axis=0) for k in (1, 2))
     # The contrast between two groups is that of both, so each takes only the rest's share of it.
     excess = excess * (relativity := np.exp(mean * (1 - share)))
     error = np.sqrt(np.maximum(square - mean**2, 0) * (1 - share))

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from benchmarks.validation.kinds import risk
-from benchmarks.validation.trials import flagged
+from benchmarks.validation.trials import covers, flagged
 
 CLAIMS_CHECKS = ["calibration", "multicalibration", "gap_beyond_claims"]
 
@@ -29,6 +29,15 @@ def test_uneven_large_losses_raise_nothing(make):
     results = [book.audit("outcomes") for book in books]
     assert np.mean([plain_ratio(book.frame, 25_000) for book in books]) < 0.9
     assert np.mean([r.tables["groups"]["relative_ae"][1] for r in results]) == pytest.approx(1, abs=0.05)
+    assert sum(not on_claims(result).is_empty() for result in results) <= 1
+
+
+@pytest.mark.parametrize("by", ["chance", "size"])
+def test_a_gap_that_lies_in_injuries_is_not_beyond_claims(by):
+    books = [risk.injured(np.random.default_rng(seed), 150_000, by) for seed in range(8)]
+    results = [book.audit("outcomes") for book in books]
+    assert np.mean([plain_ratio(book.frame, 25_000) for book in books]) < 0.93
+    assert sum(covers(result, book.truths[0]) for result, book in zip(results, books, strict=True)) >= 7
     assert sum(not on_claims(result).is_empty() for result in results) <= 1
 
 
