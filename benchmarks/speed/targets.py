@@ -50,9 +50,17 @@ def _peer(peer: Path, book: Path, work: str, evaluations: int = 0) -> tuple[dict
     ), perf_counter() - start
 
 
+def _side_by_side(book: Path, peer: Path, runs: int, evaluations: int = 0) -> tuple[float, dict, float]:
+    """Our median of `runs` before the peer's and as many after, so that no one slow spell decides it."""
+    spec = full_spec(book)
+    ours = [run(spec).seconds for _ in range(runs)]
+    found, theirs = _peer(peer, book, "workflow", evaluations)
+    return median(ours + [run(spec).seconds for _ in range(runs)]), found, theirs
+
+
 def small_book(folder: Path, peer: Path) -> Iterator[Row]:
     spec = full_spec(book := full_book(folder, 50_000))
-    ours, theirs = run(spec, repeats=3).seconds, _peer(peer, book, "workflow")[1]
+    ours, _, theirs = _side_by_side(book, peer, 4)
     yield Row("Whole run, 50,000 policies", f"{ours:.1f} s", f"peer, {theirs:.0f} s", theirs / ours, 15, 25)
     cold = run(spec, NUMBA_CACHE_DIR=str(folder / "numba")).seconds
     later = f"a later one, {ours:.1f} s"
@@ -65,8 +73,7 @@ def front(folder: Path, peer: Path) -> Iterator[Row]:
 
 
 def large_book(folder: Path, peer: Path) -> Iterator[Row]:
-    spec = full_spec(book := full_book(folder, 1_000_000))
-    ours, (found, spent) = run(spec).seconds, _peer(peer, book, "workflow", 100)
+    ours, found, spent = _side_by_side(full_book(folder, 1_000_000), peer, 2, 100)
     theirs = spent + found["owed"]
     against = f"peer, {theirs:,.0f} s ({found['owed']:,.0f} s of it extrapolated)"
     yield Row("Whole run, 1,000,000 policies", f"{ours:.1f} s", against, theirs / ours, 150, 300)
