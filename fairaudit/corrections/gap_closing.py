@@ -186,9 +186,9 @@ class GapProblem:
                 self.basis.changed({}), gaps, gaps, np.where(missed, abs(gaps), np.nan), binds, None
             )
         found, tabled, logs = self._search(widest, firm, max_move, start)
-        reached = np.maximum(
-            abs(np.expm1(logs)), abs(np.expm1(self.before + found.credible_gaps)) - ALLOWANCE
-        )
+        credible = self.before + found.credible_gaps
+        credible -= credible.clip(-ALLOWANCE, ALLOWANCE)  # in logs, as the search allows it
+        reached = np.maximum(abs(np.expm1(logs)), abs(np.expm1(credible)))
         missed = reached > widest + 10 * MARGIN
         binds = [self._binds(found, k, widest[k]) if each else None for k, each in enumerate(missed)]
         if missed.any():

@@ -190,3 +190,13 @@ def test_a_target_out_of_reach_says_how_near_and_what_binds(tmp_path, remedy, sa
 def test_bad_input_is_refused_with_its_cause(tmp_path, keys, said):
     with pytest.raises(InputError, match=said):
         corrected(MARKET.spec(tmp_path, **keys), BOOK.head(500), tmp_path)
+
+
+def test_a_wide_target_on_thin_levels_is_met_and_said_to_be(tmp_path):
+    market = Market(areas=1500)
+    market.area **= 4
+    spec = market.spec(tmp_path, remedy={"targets": {"origin": 0.4}, "factors": ["area"]})
+    audit, _ = corrected(spec, market.draw(), tmp_path)
+    found = audit.result.tables["remedy_gaps"].filter(attribute="origin").row(0, named=True)
+    assert found["before"] > 0.45 and found["nearest"] is None
+    assert found["after"] < 0.4 and found["expected"] == approx(0.4, abs=0.002)
