@@ -195,7 +195,7 @@ def test_bad_input_is_refused_with_its_cause(tmp_path, keys, said):
 def test_a_wide_target_on_thin_levels_is_met_and_said_to_be(tmp_path):
     market = Market(areas=1500)
     market.area **= 4
-    spec = market.spec(tmp_path, remedy={"targets": {"origin": 0.4}, "factors": ["area"]})
+    spec = market.spec(tmp_path, remedy={"targets": {"origin": 0.4, "sex": 0.4}, "factors": ["area"]})
     audit, _ = corrected(spec, market.draw(), tmp_path)
     found = audit.result.tables["remedy_gaps"].filter(attribute="origin").row(0, named=True)
     assert found["before"] > 0.45 and found["nearest"] is None
