@@ -63,12 +63,9 @@ def _capped(portfolio: Portfolio, losses: Losses, price: Floats, attributes: Seq
     if fit is None:
         return losses
     load = np.concatenate([fit.factor(*at(part)) for part in chunks(portfolio.rows)])
-    unseen = {}
-    for each in attributes:
-        relativity, unseen[each.name] = group_load(claims, cap, load[rows], each.codes[rows], each.size)
-        load = 1 + (load - 1) * relativity.take(each.codes)
+    own = {a.name: group_load(claims, cap, load[rows], a.codes[rows], a.size) for a in attributes}
     load *= losses.limited.sum() / (losses.limited @ load)
-    return replace(losses, load=load, load_errors=fit.errors(*at(slice(ERROR_ROWS))), unseen=unseen)
+    return replace(losses, load=load, load_errors=fit.errors(*at(slice(ERROR_ROWS))), group_loads=own)
 
 
 def _sizes(attributes: Sequence[Attribute], rows: Codes, claims: Floats, expected: Floats) -> Floats | None:

@@ -30,7 +30,9 @@ class Losses:
     size: Floats | None = None  # each row's claim size against the book's, and so its multiple of the cap
     load: Floats | None = None  # its expected claims over those expected after the cap, against the book's
     load_errors: Floats | None = None  # errors x the first rows: what each adds to the log of the load
-    unseen: Mapping[str, Floats] = field(default_factory=dict)  # by attribute: each group's further error
+    # By attribute: each group's further load, and its error. No fit at equal factors uses it, since the cause
+    # may be any factor that goes with the group.
+    group_loads: Mapping[str, tuple[Floats, Floats]] = field(default_factory=dict)
     period: Codes | None = None
     levels: Floats | None = None  # each period's claims over its price, against the book's
 
@@ -59,6 +61,13 @@ class Losses:
     def after_cap(self, price: Floats) -> Floats:
         """What each row is expected to add to `limited`, in an average period."""
         return price * self.volume if self.load is None else price * self.volume / self.load
+
+    def group_load(self, groups: Groups) -> tuple[Floats, Floats]:
+        """With errors x groups. A tail or a pair, which refines the attribute's own groups, has none."""
+        load, errors = self.group_loads.get(groups.name, (np.ones(0), np.zeros(0)))
+        if len(load) == groups.size:
+            return load, np.diag(errors)
+        return np.ones(groups.size), np.zeros((0, groups.size))
 
     def by_period(self, expected: Floats, attribute: Attribute) -> Levels:
         assert self.period is not None
@@ -213,14 +222,13 @@ def _calibration(portfolio: Portfolio, losses: Losses, groups: Groups, due: _Due
         doubts.append(Doubt(np.tensordot(due.levels.root, divide(periods, periods.sum(axis=0), 0), 1)))
     if losses.load_errors is not None:
         doubts.append(Doubt(-divide(due.sums["load"][1:], due.sums["load"][0], 0)))
-    if groups.name in losses.unseen:
-        own = _own_errors(losses.unseen[groups.name], groups.size)
-        doubts.append(Doubt(np.broadcast_to(own[:, None], (len(own), *priced.shape))))
+    further, errors = losses.group_load(groups)
+    doubts.append(Doubt(np.broadcast_to(errors[:, None], (len(errors), *priced.shape))))
     if weather := [
         _weather(each, losses, due.sums[k], groups, sums) for k, each in enumerate(groups.regions)
     ]:
         doubts.append(max(weather, key=lambda d: (sums.expected * doubt_variance(sums.expected, d)).sum()))
-    sums = replace(sums, doubts=tuple(doubts))
+    sums = replace(sums, expected=sums.expected / further, doubts=tuple(doubts))
 
     actual = totals(cell[losses.claimed], losses.actual[losses.claimed], priced.size).reshape(priced.shape)
     whole = due.sums.get("levelled", priced)
@@ -228,11 +236,6 @@ def _calibration(portfolio: Portfolio, losses: Losses, groups: Groups, due: _Due
     policies = groups.policies if len(priced) == 1 else count_policies(portfolio, cell, priced.size)
     flat = Estimate(*(a.ravel() for a in vars(over_stratum(sums)).values()))
     return Calibration(flat, uncapped.ravel(), actual.ravel(), priced.ravel(), sums, policies, groups)
-
-
-def _own_errors(errors: Floats, size: int) -> Floats:
-    """Errors x groups. Groups that refine the attribute's own, as a tail or a pair does, have none."""
-    return np.diag(errors) if len(errors) == size else np.zeros((0, size))
 
 
 def _weather(regions: Regions, losses: Losses, due: Floats, groups: Groups, sums: Experience) -> Doubt:

@@ -93,7 +93,7 @@ def large_loss_load(
 def group_load(
     amounts: Floats, cap: float, factor: Floats, group: Codes, groups: int
 ) -> tuple[Floats, Floats]:
-    """Each group's excess over that in its fitted `factor`; and the standard error of the log of its load.
+    """Each group's load over its fitted `factor`; and the standard error of the log of that.
 
     A dozen large losses cannot show that they fall unevenly, nor that they do not. So the log ratio θ of a
     group's excess to the rest's has a spike and slab prior (Mitchell and Beauchamp, 1988), and is taken at
@@ -121,9 +121,9 @@ def group_load(
     weight /= weight.sum(axis=0) + (1 - differs) * np.exp(-best)
     mean, square = ((weight * (in_money * theta) ** k).sum(axis=0) for k in (1, 2))
     # The contrast between two groups is that of both, so each takes only the rest's share of it.
-    excess = excess * (relativity := np.exp(mean * (1 - share)))
+    moved, kept = excess * np.exp(mean * (1 - share)), totals(group, capped, groups)
     error = np.sqrt(np.maximum(square - mean**2, 0) * (1 - share))
-    return relativity, error * divide(excess, excess + totals(group, capped, groups), 0)
+    return divide(kept + moved, kept + excess, 1), error * divide(moved, kept + moved, 0)
 
 
 def _tables(

@@ -41,6 +41,12 @@ def test_a_gap_that_lies_in_injuries_is_not_beyond_claims(by):
     assert sum(not on_claims(result).is_empty() for result in results) <= 1
 
 
+def test_the_chance_fall_of_injuries_is_no_direct_effect():
+    books = (risk.injured(np.random.default_rng(seed), 60_000, "neither") for seed in range(8))
+    found = pl.concat(book.audit("sensitivity").findings.filter(check="direct_effect") for book in books)
+    assert ((found["low"] < 1) & (found["high"] > 1)).sum() >= 7
+
+
 def test_immature_claims_raise_nothing_and_hide_nothing():
     book = risk.growing_group(np.random.default_rng(0), 150_000, reported=False)
     assert plain_ratio(book.frame, 25_000) < 0.88
