@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from fairaudit.checks.book import AuditedBook, load_book
 from fairaudit.clock import Clock
 from fairaudit.corrections.correct import basis_for
 from fairaudit.corrections.least_change import least_change
-from fairaudit.corrections.rating_basis import Adjustments, Tabled
+from fairaudit.corrections.rating_basis import Adjustments, RatingBasis, Tabled
 from fairaudit.experience.groups import policy_blocks
 from fairaudit.portfolio.book import Portfolio
 from fairaudit.results.corrections import LEAST_CHANGE, LOADING
@@ -106,9 +107,12 @@ class Motor:
         scored = (Yardstick(book, book.portfolio.exposure * book.audited.values) for book in books)
         return cls(run_audit(spec, frame, stages), *scored)
 
+    @cached_property
+    def basis(self) -> RatingBasis:
+        return basis_for(self.fresh.book, self.fresh.book.audited.values)
+
     def quoted(self, tables: Adjustments) -> Floats:
-        basis = basis_for(self.fresh.book, self.fresh.book.audited.values)
-        return basis.price * basis.multipliers(tables)
+        return self.basis.price * self.basis.multipliers(tables)
 
     def least_like(self, price: Floats) -> Floats:
         """A gap on the sample is not quite that on fresh policies, so the targets move until those agree."""

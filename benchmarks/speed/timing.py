@@ -50,8 +50,8 @@ def pack_of(spec: Path) -> Path:
     return spec.with_suffix(".pack")
 
 
-def run(spec: Path, *options: object, repeats: int = 1, **variables: str) -> Timing:
-    return command("run", spec, "--out", pack_of(spec), "--overwrite", *options, repeats=repeats, **variables)
+def run(spec: Path, *options: object, **variables: str) -> Timing:
+    return command("run", spec, "--out", pack_of(spec), "--overwrite", *options, **variables)
 
 
 def stage_seconds(spec: Path) -> dict[str, float]:

@@ -12,14 +12,13 @@ from fairaudit.findings.sources import causes, like_for_like, other_flags
 from fairaudit.findings.statement import Statement, numbered, state, worst
 from fairaudit.findings.widest_gap import WidestGap, who_pays, widest_gap
 from fairaudit.results.checks import CHECKS
-from fairaudit.results.codes import FLAGGED, Reason, Status
+from fairaudit.results.codes import FLAGGED, RANK, Reason, Status
 from fairaudit.results.statements import Conclusion
 from fairaudit.results.view import Row, Rows, Tables
 from fairaudit.spec.characteristics import PROTECTED, characteristic_of
 from fairaudit.spec.schema import Spec
 
 Facts = Mapping[str, Any]
-RANK = {status: k for k, status in enumerate(Status)}
 # The page has 300 words. By the number of attributes: the rows given in full, and the causes in each.
 ROOM = {1: (1, 2), 2: (2, 2), 3: (3, 2), 4: (4, 1), 5: (3, 1), 6: (3, 1)}
 LEAST_ROOM = (2, 1)

@@ -8,9 +8,8 @@ from typing import Any
 
 import polars as pl
 
-from fairaudit.results.codes import FLAGGED, Status
+from fairaudit.results.codes import FLAGGED, RANK
 
-RANK = {status: k for k, status in enumerate(Status)}
 SAME_FIGURE = 0.005  # two gaps this near print alike to the whole per cent
 
 

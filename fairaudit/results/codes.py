@@ -14,6 +14,7 @@ class Status(StrEnum):
 
 
 FLAGGED = (Status.red, Status.amber)
+RANK = {status: k for k, status in enumerate(Status)}  # the worst is lowest
 
 
 class Reason(StrEnum):

@@ -87,7 +87,17 @@ class _Residuals:
         return (explained - mean_square * cells) / (self.total * mass.sum() / self.weight.sum())
 
 
-def _cells(factors: Sequence[int], columns: Sequence[Codes], sizes: Sequence[int] | Codes) -> Codes:
+def _merged(
+    codes: Sequence[Codes], shapes: Sequence[tuple[int, bool]], weight: Floats, order: int
+) -> tuple[list[Codes], list[Codes], Codes]:
+    """Each factor's `_merge` on as many rows as `weight` has, its column so merged, and its size."""
+    rows = slice(len(weight))
+    merged = [_merge(c[rows], s, weight, order) for c, s in zip(codes, shapes, strict=True)]
+    columns = [levels.take(column[rows]) for levels, column in zip(merged, codes, strict=True)]
+    return merged, columns, np.array([levels.max() + 1 for levels in merged])
+
+
+def _cells(factors: Sequence[int], columns: Sequence[Codes], sizes: Codes) -> Codes:
     cell = columns[factors[0]]
     for factor in factors[1:]:
         cell = cell * sizes[factor] + columns[factor]
@@ -103,9 +113,8 @@ def _screen(
     )
     tables = list(islice(every, MOST_TABLES[order]))
     rows = slice(int(np.clip(WORK // max(len(tables), 1), FEWEST_ROWS, MOST_ROWS)))
-    merged = [_merge(c[rows], s, left.weight[rows], order) for c, s in zip(codes, shapes, strict=True)]
-    columns = [levels.take(column[rows]) for levels, column in zip(merged, codes, strict=True)]
-    sizes, mean_square, found = [int(levels.max()) + 1 for levels in merged], left.mean_square, []
+    merged, columns, sizes = _merged(codes, shapes, left.weight[rows], order)
+    mean_square, found = left.mean_square, []
     for factors in tables:
         if (gain := left.gain(_cells(factors, columns, sizes), mean_square)) >= SMALLEST_GAIN:
             found.append(Interaction(factors, tuple(merged[factor] for factor in factors), gain))
@@ -114,10 +123,8 @@ def _screen(
 
 def _wide(codes: Sequence[Codes], shapes: Sequence[tuple[int, bool]], left: _Residuals) -> list[Interaction]:
     """The strongest table of as many factors as the rows can fill, less those that it does not need."""
-    rows, rng, mean_square = slice(FEWEST_ROWS), np.random.default_rng(0), left.mean_square
-    merged = [_merge(c[rows], s, left.weight[rows], 3) for c, s in zip(codes, shapes, strict=True)]
-    columns = [levels.take(column[rows]) for levels, column in zip(merged, codes, strict=True)]
-    sizes = np.array([levels.max() + 1 for levels in merged])
+    merged, columns, sizes = _merged(codes, shapes, left.weight[:FEWEST_ROWS], 3)
+    rng, mean_square = np.random.default_rng(0), left.mean_square
 
     def table(factors: tuple[int, ...]) -> Interaction:
         gain = left.gain(_cells(factors, columns, sizes), mean_square)

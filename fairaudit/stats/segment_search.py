@@ -201,20 +201,26 @@ class Search:
 
         All rows count as equally noisy here, or a rough corner of the segment would be cut off.
         """
-        scan = _Scan(self, y, x, weight, None)
-        scan.noise = np.inf
-        return scan.refined(replace(segment, score=-np.inf))
+        return _Scan(self, y, x, weight, None, even_noise=True).refined(replace(segment, score=-np.inf))
 
 
 class _Scan:
     """One search, for one outcome."""
 
-    def __init__(self, search: Search, y: Floats, x: Floats, weight: Floats, unit: Codes | None) -> None:
+    def __init__(
+        self,
+        search: Search,
+        y: Floats,
+        x: Floats,
+        weight: Floats,
+        unit: Codes | None,
+        even_noise: bool = False,
+    ) -> None:
         self.search, self.used, self.terms = search, weight > 0, products(y, x, weight)
         self.histograms: dict[frozenset[Condition], Floats] = {}
         self.total = self._histogram(())[: search.starts[1]].sum(axis=0)
         whole, self.information = slope(self.total)
-        self.noise = float(_noise(self.total, whole**2 * self.information))
+        self.noise = np.inf if even_noise else float(_noise(self.total, whole**2 * self.information))
         self.least = FEWEST_ROWS * self.information / max(int(np.count_nonzero(self.used)), 1)
         scores = weight * x * (y - whole * x)
         scores = scores if unit is None else totals(unit, scores)
